@@ -1,0 +1,1 @@
+"""Fraud detection for online commerce."""

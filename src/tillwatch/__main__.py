@@ -1,0 +1,3 @@
+from tillwatch.cli import main
+
+main()

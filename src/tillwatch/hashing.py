@@ -1,0 +1,142 @@
+"""Keyed 64-bit hashes of whole columns: the only form in which identifiers are stored.
+
+The hash is SipHash-2-4, so it is stable between versions and machines, and cannot be reversed by
+guessing without the secret.
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tillwatch.jit import inline, jit
+
+Hashes = NDArray[np.int64]
+Word = np.uint64
+Lanes = tuple[Word, Word, Word, Word]
+
+MISSING = 0
+SECRET_BYTES = 16
+LARGEST = Word(2**63 - 1)
+
+
+def hash_keys(values: pl.Series, secret: bytes) -> Hashes:
+    """Hash whole numbers or text. 123 and "123" hash alike; null and "" give `MISSING`."""
+    k0, k1 = np.frombuffer(secret, "<u8")
+    hashes = np.empty(len(values), np.int64)
+    if values.dtype.is_signed_integer() and values.dtype != pl.Int128:
+        numbers = values.cast(pl.Int64).fill_null(0).to_numpy()
+        _hash_numbers(np.ascontiguousarray(numbers), k0, k1, hashes)
+        if values.has_nulls():
+            hashes[values.is_null().to_numpy()] = MISSING
+    else:
+        texts = values.cast(pl.String).fill_null("")
+        joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+        _hash_texts(joined, texts.str.len_bytes().to_numpy(), k0, k1, hashes)
+    return hashes
+
+
+@jit
+def combine(first: Hashes, second: Hashes) -> Hashes:
+    """The hash of each pair, in order; missing where either part is."""
+    pairs = np.empty(len(first), np.int64)
+    for i in range(len(first)):
+        mixed = (Word(first[i]) ^ (Word(first[i]) >> Word(32))) * Word(0x9E3779B97F4A7C15)
+        mixed = (mixed + Word(second[i])) * Word(0xD6E8FEB86659FD93)
+        whole = first[i] != MISSING and second[i] != MISSING
+        pairs[i] = np.int64(mixed ^ (mixed >> Word(32))) if whole else MISSING
+    return pairs
+
+
+@inline
+def _rotate(word: Word, by: int) -> Word:
+    return (word << Word(by)) | (word >> Word(64 - by))
+
+
+@jit
+def _two_rounds(lanes: Lanes) -> Lanes:
+    a, b, c, d = lanes
+    for _ in range(2):
+        a, c = a + b, c + d
+        b, d = _rotate(b, 13) ^ a, _rotate(d, 16) ^ c
+        a, c = _rotate(a, 32) + d, c + b
+        b, d = _rotate(b, 17) ^ c, _rotate(d, 21) ^ a
+        c = _rotate(c, 32)
+    return a, b, c, d
+
+
+@inline
+def _start(k0: Word, k1: Word) -> Lanes:
+    return (
+        k0 ^ Word(0x736F6D6570736575),
+        k1 ^ Word(0x646F72616E646F6D),
+        k0 ^ Word(0x6C7967656E657261),
+        k1 ^ Word(0x7465646279746573),
+    )
+
+
+@inline
+def _absorb(lanes: Lanes, word: Word) -> Lanes:
+    a, b, c, d = _two_rounds((lanes[0], lanes[1], lanes[2], lanes[3] ^ word))
+    return a ^ word, b, c, d
+
+
+@inline
+def _finish(lanes: Lanes) -> np.int64:
+    a, b, c, d = _two_rounds(_two_rounds((lanes[0], lanes[1], lanes[2] ^ Word(0xFF), lanes[3])))
+    return np.int64(a ^ b ^ c ^ d)
+
+
+@inline
+def _hash_number(number: np.int64, k0: Word, k1: Word) -> np.int64:
+    """A number is its eight bytes and then 0xFF, which no UTF-8 text holds."""
+    return _finish(_absorb(_absorb(_start(k0, k1), Word(number)), Word(9 << 56 | 0xFF)))
+
+
+@jit
+def _hash_numbers(numbers: NDArray[np.int64], k0: Word, k1: Word, hashes: Hashes) -> None:
+    for i in range(len(numbers)):
+        hashes[i] = _hash_number(numbers[i], k0, k1)
+
+
+@inline
+def _as_number(text: NDArray[np.uint8], start: int, end: int) -> tuple[bool, np.int64]:
+    """Whether the text is exactly how a 64-bit number prints ("007" is not), and that number."""
+    negative = text[start] == ord("-")
+    first = start + 1 if negative else start
+    if not 0 < end - first <= 19 or (text[first] == ord("0") and end - start > 1):
+        return False, np.int64(0)
+    size = Word(0)
+    for at in range(first, end):
+        if not ord("0") <= text[at] <= ord("9"):
+            return False, np.int64(0)
+        size = size * Word(10) + Word(text[at] - ord("0"))
+    return bool(size <= LARGEST + Word(negative)), -np.int64(size) if negative else np.int64(size)
+
+
+@jit
+def _hash_texts(
+    text: NDArray[np.uint8], lengths: NDArray[np.uint32], k0: Word, k1: Word, hashes: Hashes
+) -> None:
+    end = 0
+    for i in range(len(lengths)):
+        start, end = end, end + lengths[i]
+        if start == end:
+            hashes[i] = MISSING
+            continue
+        is_number, number = _as_number(text, start, end)
+        if is_number:
+            hashes[i] = _hash_number(number, k0, k1)
+            continue
+        lanes, tail = _start(k0, k1), end - (end - start) % 8
+        for at in range(start, tail, 8):
+            lanes = _absorb(lanes, _word(text, at, 8))
+        last = _word(text, tail, end - tail) | (Word(end - start) << Word(56))
+        hashes[i] = _finish(_absorb(lanes, last))
+
+
+@inline
+def _word(text: NDArray[np.uint8], at: int, size: int) -> Word:
+    word = Word(0)
+    for byte in range(size):
+        word |= Word(text[Word(at + byte)]) << Word(8 * byte)
+    return word
