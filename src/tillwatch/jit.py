@@ -7,6 +7,9 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -24,6 +27,25 @@ def jit(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small step of a hot loop, compiled into its caller."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _prefetch(typing_context: Any, array: Any, place: Any) -> Any:
+    """Start loading `array.flat[place]`, so that a table larger than the cache does not stall."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_writing, keep_close, is_data = word(1), word(3), word(1)
+        builder.call(function, [address, for_writing, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return numba.void(array, place), generate
+
+
+prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 
 
 @cache

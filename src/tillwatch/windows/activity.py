@@ -1,0 +1,151 @@
+"""Loops over what a key did in each window: counts, sums and distinct counts.
+
+Each keeps one invariant: once event i is handled, a key's tally for window w covers exactly its
+rows from `starts[spans[w], i + 1]` to event i. `outputs[w, k]` is the row of `out` that wants
+the loop's kind k for window w, or -1.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tillwatch.jit import inline, jit
+from tillwatch.windows.keys import NOBODY
+from tillwatch.windows.terms import Ints, Matrix, Rows
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int32]
+
+SUMS = ("sum", "mean", "spread", "ratio", "zscore")
+# Values are summed as whole millionths. Whole numbers add exactly, so a sum does not depend on
+# what came and went before it, nor on where a chunk began.
+SCALE = 1e6
+COUNT, TOTAL, SQUARES = 0, 1, 3
+
+
+def sums_width(kinds: set[str]) -> int:
+    return SQUARES + 2 if kinds & {"spread", "zscore"} else SQUARES
+
+
+@jit
+def scale(values: Floats, scaled: Floats) -> None:
+    for i in range(len(values)):
+        whole = np.rint(values[i] * SCALE)
+        scaled[i] = whole if np.isfinite(whole * whole) else np.nan
+
+
+@jit
+def count(
+    slots: Rows,
+    begin: int,
+    starts: Rows,
+    spans: Ints,
+    tallies: Counts,
+    out: Matrix,
+    at: int,
+    outputs: Ints,
+) -> None:
+    for w in range(len(spans)):
+        start, tally = starts[spans[w]], tallies[w].reshape(-1)
+        arriving, counts = slots[begin:], out[outputs[w, 0], at:]
+        for i in range(len(start) - 1):
+            for old in range(start[i], start[i + 1]):
+                tally[slots[np.uint64(old)]] -= 1
+            slot = arriving[i]
+            tally[slot] += 1
+            counts[i] = np.nan if slot == NOBODY else tally[slot]
+
+
+@jit
+def distinct(
+    back: Rows,
+    ahead: Rows,
+    slots: Rows,
+    begin: int,
+    starts: Rows,
+    spans: Ints,
+    tallies: Counts,
+    out: Matrix,
+    at: int,
+    outputs: Ints,
+) -> None:
+    """A value enters the count unless its twin is in the window, and leaves unless one stays."""
+    for w in range(len(spans)):
+        start, tally = starts[spans[w]], tallies[w].reshape(-1)
+        arriving, twins, counts = slots[begin:], back[begin:], out[outputs[w, 0], at:]
+        for i in range(len(start) - 1):
+            for old in range(start[i], start[i + 1]):
+                tally[slots[np.uint64(old)]] -= ahead[np.uint64(old)] >= begin + i - old
+            slot = arriving[i]
+            tally[slot] += twins[i] > begin + i - start[i + 1]
+            counts[i] = np.nan if slot == NOBODY else tally[slot]
+
+
+@inline
+def _add(tally: Floats, slot: int, place: int, whole: float) -> None:
+    """Knuth's two-sum: the next place keeps what rounding drops, so both hold about 100 bits."""
+    before = tally[slot, place]
+    after = before + whole
+    taken = after - before
+    tally[slot, place] = after
+    tally[slot, place + 1] += (before - (after - taken)) + (whole - taken)
+
+
+@inline
+def _move(tally: Floats, slot: int, value: float, sign: float) -> None:
+    if not np.isnan(value):
+        tally[slot, COUNT] += sign
+        _add(tally, slot, TOTAL, sign * value)
+        if tally.shape[1] > SQUARES:
+            _add(tally, slot, SQUARES, sign * value * value)
+
+
+@inline
+def _total(tally: Floats, slot: int, place: int) -> float:
+    return float(tally[slot, place] + tally[slot, place + 1])
+
+
+@inline
+def _spread(tally: Floats, slot: int) -> float:
+    """The standard deviation, scaled. What is only rounding counts as none."""
+    mean = _total(tally, slot, TOTAL) / tally[slot, COUNT]
+    variance = _total(tally, slot, SQUARES) / tally[slot, COUNT] - mean * mean
+    return 0.0 if variance < 1e-14 * mean * mean else float(np.sqrt(variance))
+
+
+@jit
+def sums(
+    values: Floats,
+    slots: Rows,
+    begin: int,
+    starts: Rows,
+    spans: Ints,
+    tallies: Floats,
+    out: Matrix,
+    at: int,
+    outputs: Ints,
+) -> None:
+    """`ratio` and `zscore` set the event against earlier ones; the others include it."""
+    for w in range(len(spans)):
+        start, tally = starts[spans[w]], tallies[w]
+        total, mean, spread, ratio, zscore = outputs[w]
+        for i in range(len(start) - 1):
+            for old in range(start[i], start[i + 1]):
+                _move(tally, slots[np.uint64(old)], values[np.uint64(old)], -1.0)
+            slot, value = slots[np.uint64(begin + i)], values[np.uint64(begin + i)]
+            here, keyless = np.uint64(at + i), np.nan if slot == NOBODY else 0.0
+            if ratio >= 0 or zscore >= 0:
+                usual = _total(tally, slot, TOTAL) / tally[slot, COUNT] + keyless
+                if ratio >= 0:
+                    out[ratio, here] = value / usual if usual > 0 else np.nan
+                if zscore >= 0:
+                    # The floor keeps a past of equal values from making every change infinite.
+                    width = _spread(tally, slot) + 0.01 * abs(usual) + 0.01 * SCALE
+                    out[zscore, here] = (value - usual) / width
+            _move(tally, slot, value, 1.0)
+            held = _total(tally, slot, TOTAL) / SCALE + keyless
+            if total >= 0:
+                out[total, here] = held
+            if mean >= 0:
+                out[mean, here] = held / tally[slot, COUNT]
+            if spread >= 0:
+                out[spread, here] = _spread(tally, slot) / SCALE + keyless

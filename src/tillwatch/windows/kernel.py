@@ -1,0 +1,129 @@
+"""The kernel's state, and the order of its stages over one chunk."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from tillwatch.hashing import combine
+from tillwatch.jit import together
+from tillwatch.windows import activity, labels
+from tillwatch.windows.keys import RECENCY, Keys
+from tillwatch.windows.log import find_starts
+from tillwatch.windows.passes import PASSES, Run, Shared, Step, Wanted
+from tillwatch.windows.terms import Arrays, Chunk, Ints, Matrix, Measure, Reports, Timing
+
+
+class Windows:
+    """Computes `measures` chunk by chunk. How events are cut into chunks changes nothing."""
+
+    def __init__(self, measures: Sequence[Measure], timing: Timing) -> None:
+        self._shared = shared = Shared(timing)
+        self._log = shared.log
+        self._keys: dict[tuple[str, ...], Keys] = {}
+        for key in dict.fromkeys(measure.key for measure in measures):
+            recency = [Measure(kind, key) for kind in RECENCY]
+            outputs = np.array([measures.index(m) if m in measures else -1 for m in recency])
+            self._keys[key] = Keys(self._log, f"key{len(self._keys)}", timing.horizon, outputs)
+
+        self._runs: list[Run] = []
+        self._follows_reports = False
+        for entry in PASSES.values():
+            served = {row: m for row, m in enumerate(measures) if m.kind in entry.kinds}
+            for key, of in dict.fromkeys((m.key, m.of) for m in served.values()):
+                own = {row: m for row, m in served.items() if (m.key, m.of) == (key, of)}
+                wanted = Wanted(f"pass{len(self._runs)}", key, of, own)
+                self._runs.append(entry.make(shared, self._keys[key], wanted))
+                self._follows_reports |= entry.needs_reports
+
+        self._pending = Reports.none()
+        self._totals = np.zeros(3, np.int64)
+        if self._follows_reports:
+            self._mature = shared.span(timing.delay)
+            self._oldest = shared.span(timing.delay + timing.memory)
+            for column in ("verdict", "stopped", "known"):
+                self._log.add(column, np.uint8)
+        self._spans = np.array(shared.spans, np.int64)
+        self._reach = max(shared.spans, default=1)
+        if self._reach > timing.horizon:
+            raise ValueError("a window is longer than the horizon")
+
+    @property
+    def events(self) -> int:
+        """How many events it has met, and so the number of the next."""
+        return self._log.first + self._log.end
+
+    def report(self, reports: Reports) -> None:
+        """Take labels and outcomes. Each waits until the clock reaches its time."""
+        if self._follows_reports and len(reports):
+            self._pending = self._pending.merged(reports)
+
+    def step(self, chunk: Chunk, out: Matrix, at: int = 0) -> None:
+        """Take in the chunk, and write measure m of its event i to `out[m, at + i]`."""
+        if not len(chunk):
+            return
+        log = self._log
+        log.append(chunk.time, self._reach)
+        step = Step(np.empty((len(self._spans), len(chunk) + 1), np.uint32), out, at)
+        hashes = {key: _hashes(chunk, key) for key in self._keys}
+        preparing: list[Callable[[], None]] = [
+            *(
+                partial(pairs.link, combine(hashes[key], chunk.keys[of]))
+                for (key, of), pairs in self._shared.pairs.items()
+            ),
+            *(partial(keys.assign, hashes[key], out, at) for key, keys in self._keys.items()),
+            partial(self._advance, chunk, step),
+        ]
+        together(preparing, len(chunk))
+        together([partial(run, step) for run in self._runs], len(chunk))
+
+    def _advance(self, chunk: Chunk, step: Step) -> None:
+        """What all keys share: the values, where each window starts, and what became known."""
+        log, pending = self._log, self._pending
+        for of in self._shared.values:
+            activity.scale(chunk.values[of], log.current(f"value.{of}"))
+        find_starts(log["time"], log.begin, self._spans, step.starts)
+        if self._follows_reports:
+            log.current("verdict")[:] = chunk.verdicts
+            step.labels, step.failures, step.prior, used = labels.settle(
+                log["time"],
+                log.first,
+                log.begin,
+                step.starts[self._mature],
+                step.starts[self._oldest],
+                (pending.time, pending.event, pending.kind),
+                log["verdict"],
+                log["stopped"],
+                log["known"],
+                self._totals,
+            )
+            self._pending = pending[used:]
+
+    def snapshot(self) -> Arrays:
+        """The whole state as plain arrays, for a kernel with the same measures and timing."""
+        parts = {
+            "log": self._log.snapshot(self._reach),
+            "reports": vars(self._pending) | {"totals": self._totals.copy()},
+            **{f"keys{n}": keys.snapshot() for n, keys in enumerate(self._keys.values())},
+            **{f"pairs{n}": p.snapshot() for n, p in enumerate(self._shared.pairs.values())},
+        }
+        return {f"{part}:{name}": a for part, held in parts.items() for name, a in held.items()}
+
+    def restore(self, saved: Arrays) -> None:
+        parts: dict[str, Arrays] = {}
+        for path, array in saved.items():
+            part, _, name = path.partition(":")
+            parts.setdefault(part, {})[name] = array
+        self._log.restore(parts["log"])
+        self._totals = parts["reports"].pop("totals").copy()
+        self._pending = Reports(**parts["reports"])
+        for n, keys in enumerate(self._keys.values()):
+            keys.restore(parts[f"keys{n}"])
+        for n, pairs in enumerate(self._shared.pairs.values()):
+            pairs.restore(parts[f"pairs{n}"])
+
+
+def _hashes(chunk: Chunk, key: tuple[str, ...]) -> Ints:
+    if not key:
+        return np.ones(len(chunk), np.int64)
+    return reduce(combine, [chunk.keys[column] for column in key])

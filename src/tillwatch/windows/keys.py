@@ -1,0 +1,149 @@
+"""A slot for each key that is remembered, and when that key was first and last seen."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tillwatch.hashing import MISSING
+from tillwatch.jit import inline, jit
+from tillwatch.windows.log import BEFORE_TIME, Log
+from tillwatch.windows.terms import SECOND, Arrays, Ints, Matrix, Rows
+
+RECENCY = ("seconds_since_last", "seconds_since_first")
+# Events with no key all go to this slot, whose tallies are never read.
+NOBODY = 0
+HASH, FIRST, LAST = 0, 1, 2
+FEWEST_SLOTS = 16
+
+
+class Keys:
+    """Slots grow with the keys, and one is reused only once its key is past the horizon.
+
+    By then the key's events have left every window, so its tallies are back at zero.
+    """
+
+    def __init__(self, log: Log, name: str, horizon: int, outputs: Ints) -> None:
+        self.log, self.horizon, self.outputs = log, horizon, outputs
+        self.column = log.add(f"{name}.slot", np.uint32)
+        # Each has one plane for each window, then one row for each slot.
+        self.tallies: Arrays = {"seen": np.zeros((1, 1, 3), np.int64)}
+        self._index = self._free = np.zeros(0, np.uint32)
+
+    def add(self, name: str, windows: int, width: int, dtype: DTypeLike) -> str:
+        self.tallies[name] = np.zeros((windows, 1, width), dtype)
+        return name
+
+    @property
+    def slots(self) -> Rows:
+        return self.log[self.column]
+
+    def assign(self, hashes: Ints, out: Matrix, at: int) -> None:
+        """Fill in the slot of each event of the chunk, and its measures of recency."""
+        time, slots = self.log.current("time"), self.log.current(self.column)
+        done = 0
+        while done < len(hashes):
+            if not len(self._free):
+                self._make_room()
+            done, used = _assign(
+                hashes,
+                time,
+                done,
+                self.horizon,
+                self._index,
+                self._free,
+                self.tallies["seen"][0],
+                slots,
+                out,
+                at,
+                self.outputs,
+            )
+            self._free = self._free[used:]
+
+    def _make_room(self) -> None:
+        # Windows have moved only as far as the event before this chunk.
+        clock = self.log["time"][self.log.begin - 1] if self.log.begin else BEFORE_TIME
+        seen = self.tallies["seen"][0]
+        seen[seen[:, LAST] <= clock - self.horizon, HASH] = MISSING
+        size = max(FEWEST_SLOTS, len(seen), 2 * int(np.count_nonzero(seen[:, HASH])))
+        if size > len(seen):
+            self.tallies = {name: _grown(old, size) for name, old in self.tallies.items()}
+        hashes = self.tallies["seen"][0, :, HASH]
+        self._free = np.flatnonzero(hashes == MISSING)[1:].astype(np.uint32)
+        self._index = np.zeros(1 << (3 * size).bit_length(), np.uint32)
+        _reindex(self._index, self.tallies["seen"][0])
+
+    def snapshot(self) -> Arrays:
+        used = np.flatnonzero(self.tallies["seen"][0, :, HASH]).max(initial=NOBODY) + 1
+        return {name: tally[:, :used].copy() for name, tally in self.tallies.items()}
+
+    def restore(self, saved: Arrays) -> None:
+        self.tallies = {name: saved[name].copy() for name in self.tallies}
+        self._free = self._free[:0]
+
+
+def _grown(tally: NDArray[Any], slots: int) -> NDArray[Any]:
+    grown = np.zeros((len(tally), slots, tally.shape[2]), tally.dtype)
+    grown[:, : tally.shape[1]] = tally
+    return grown
+
+
+@inline
+def _find(index: Rows, seen: Ints, key: int) -> np.uint64:
+    """Where the key is in the open-addressed index, or the empty place where it would go."""
+    mask = np.uint64(len(index) - 1)
+    place = np.uint64(key) & mask
+    while index[place] != NOBODY and seen[index[place], HASH] != key:
+        place = (place + np.uint64(1)) & mask
+    return place
+
+
+@jit
+def _reindex(index: Rows, seen: Ints) -> None:
+    for slot in range(len(seen)):
+        if seen[slot, HASH] != MISSING:
+            index[_find(index, seen, seen[slot, HASH])] = slot
+
+
+@jit
+def _assign(
+    hashes: Ints,
+    time: Ints,
+    done: int,
+    horizon: int,
+    index: Rows,
+    free: Rows,
+    seen: Ints,
+    slots: Rows,
+    out: Matrix,
+    at: int,
+    outputs: Ints,
+) -> tuple[int, int]:
+    """Go on until the chunk or the free slots run out. Returns events done and slots used."""
+    used = 0
+    last_row, first_row = outputs[0], outputs[1]
+    for i in range(done, len(hashes)):
+        key, now = hashes[i], time[i]
+        since_last = since_first = np.nan
+        slot = np.uint32(NOBODY)
+        if key != MISSING:
+            place = _find(index, seen, key)
+            if index[place] == NOBODY:
+                if used == len(free):
+                    return i, used
+                index[place] = free[used]
+                seen[free[used], HASH], seen[free[used], LAST] = key, BEFORE_TIME
+                used += 1
+            slot = index[place]
+            if now - seen[slot, LAST] >= horizon:
+                seen[slot, FIRST] = now
+            else:
+                since_last = (now - seen[slot, LAST]) / SECOND
+            since_first = (now - seen[slot, FIRST]) / SECOND
+            seen[slot, LAST] = now
+        slots[i] = slot
+        if last_row >= 0:
+            out[last_row, at + i] = since_last
+        if first_row >= 0:
+            out[first_row, at + i] = since_first
+    return len(hashes), used

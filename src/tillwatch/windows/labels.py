@@ -1,0 +1,192 @@
+"""Loops over the second stream: what has become known of earlier events, by each event's time.
+
+`settle` turns maturity and reports into changes of what is known. `tally` applies those changes
+to one key's windows. Failed payments take the same road as frauds, with no delay.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tillwatch.jit import inline, jit
+from tillwatch.windows.keys import NOBODY
+from tillwatch.windows.terms import (
+    FAILED,
+    FRAUD,
+    GOOD,
+    SECOND,
+    UNKNOWN,
+    Ints,
+    Marks,
+    Matrix,
+    Rows,
+)
+
+LABELS = ("fraud_count", "good_count", "fraud_rate", "fraud_lift")
+LABEL_RECENCY = ("seconds_since_good", "seconds_since_fraud")
+FAILURES = ("failed_count",)
+# A rate starts as if this many events at the shop-wide rate had been seen.
+PRIOR_EVENTS = 2.0
+
+
+class Changes(NamedTuple):
+    """Changes `upto[i]` to `upto[i + 1]` take effect just before the chunk's event i."""
+
+    upto: Ints
+    row: Ints
+    mark: Marks
+
+
+@inline
+def _room_for(events: int, changes: int) -> Changes:
+    return Changes(
+        np.zeros(events + 1, np.int64), np.empty(changes, np.int64), np.empty(changes, np.uint8)
+    )
+
+
+@inline
+def _note(changes: Changes, i: int, row: int, mark: int) -> None:
+    at = changes.upto[i + 1]
+    changes.row[at], changes.mark[at] = row, mark
+    changes.upto[i + 1] += 1
+
+
+@inline
+def _learn(changes: Changes, i: int, row: int, mark: int, known: Marks, totals: Ints) -> None:
+    if known[row] != mark:
+        totals[known[row]] -= 1
+        totals[mark] += 1
+        known[row] = mark
+        _note(changes, i, row, mark)
+
+
+@jit
+def settle(
+    time: Ints,
+    first: int,
+    begin: int,
+    mature: Rows,
+    oldest: Rows,
+    reports: tuple[Ints, Ints, Marks],
+    verdicts: Marks,
+    stopped: Marks,
+    known: Marks,
+    totals: Ints,
+) -> tuple[Changes, Changes, NDArray[np.float64], int]:
+    """Returns changes of labels and of failures, the shop's fraud rate so far, and reports used.
+
+    Rows before `mature[i + 1]` are mature for event i; those before `oldest[i + 1]` count no more.
+    """
+    report_time, report_event, report_kind = reports
+    events = len(mature) - 1
+    due = np.searchsorted(report_time, time[begin + events - 1], "right")
+    labels = _room_for(events, due + np.int64(mature[-1] - mature[0]))
+    failures, prior, used = _room_for(events, due), np.empty(events), 0
+    for i in range(events):
+        now = begin + i
+        labels.upto[i + 1], failures.upto[i + 1] = labels.upto[i], failures.upto[i]
+        while used < due and report_time[used] <= time[now] and report_event[used] - first < now:
+            row, kind = report_event[used] - first, report_kind[used]
+            used += 1
+            if row < oldest[i + 1]:
+                continue
+            if kind == FAILED:
+                _note(failures, i, row, FRAUD)
+            is_label = kind in (GOOD, FRAUD)
+            if is_label:
+                verdicts[row] = kind
+            else:
+                stopped[row] = True
+            if stopped[row] and verdicts[row] == GOOD:
+                verdicts[row] = UNKNOWN
+            if is_label or known[row] == GOOD:
+                _learn(labels, i, row, verdicts[row], known, totals)
+        for row in range(mature[i], mature[i + 1]):
+            _learn(labels, i, np.int64(row), verdicts[row], known, totals)
+        stopped[now] = known[now] = UNKNOWN
+        prior[i] = (totals[FRAUD] + 0.5) / (totals[FRAUD] + totals[GOOD] + 1)
+    return labels, failures, prior, used
+
+
+@jit
+def tally(
+    changes: Changes,
+    prior: NDArray[np.float64],
+    marks: Marks,
+    slots: Rows,
+    begin: int,
+    starts: Rows,
+    spans: Ints,
+    tallies: NDArray[np.int32],
+    out: Matrix,
+    at: int,
+    outputs: Ints,
+) -> None:
+    """A key's tally for window w counts its rows from that window's start by their `marks`."""
+    for i in range(starts.shape[1] - 1):
+        for w, span in enumerate(spans):
+            for old in range(starts[span, i], starts[span, i + 1]):
+                tallies[w, slots[old], marks[old]] -= 1
+        for change in range(changes.upto[i], changes.upto[i + 1]):
+            row, mark = changes.row[change], changes.mark[change]
+            for w, span in enumerate(spans):
+                if row >= starts[span, i + 1]:
+                    tallies[w, slots[row], marks[row]] -= 1
+                    tallies[w, slots[row], mark] += 1
+            marks[row] = mark
+        slot, marks[begin + i] = slots[begin + i], UNKNOWN
+        for w in range(len(spans)):
+            tallies[w, slot, UNKNOWN] += 1
+            frauds = np.nan if slot == NOBODY else tallies[w, slot, FRAUD]
+            goods = np.nan if slot == NOBODY else tallies[w, slot, GOOD]
+            labelled = frauds + goods if frauds + goods else np.nan
+            odds = prior[i] / (1 - prior[i])
+            rate = (frauds + PRIOR_EVENTS * prior[i]) / (labelled + PRIOR_EVENTS)
+            # The key's odds of fraud over the shop's, shrunk by one event of the rarer class.
+            lift = (frauds + max(1, odds)) / (goods * odds + max(1, odds))
+            for kind, value in enumerate((frauds, goods, rate, lift)):
+                if outputs[w, kind] >= 0:
+                    out[outputs[w, kind], at + i] = value
+
+
+@jit
+def since_known(
+    changes: Changes,
+    marks: Marks,
+    back: Rows,
+    time: Ints,
+    first: int,
+    slots: Rows,
+    begin: int,
+    oldest: Rows,
+    latest: Ints,
+    out: Matrix,
+    at: int,
+    outputs: Ints,
+) -> None:
+    """`latest[slot, mark]` is 1 + the number of the key's latest event with that mark.
+
+    Under UNKNOWN it is the key's latest event of any kind, from which `back` links lead to the
+    earlier ones, for when a correction takes the latest fraud or good event away.
+    """
+    for i in range(len(oldest) - 1):
+        edge, now = np.int64(oldest[i + 1]), begin + i
+        for change in range(changes.upto[i], changes.upto[i + 1]):
+            row, mark = changes.row[change], changes.mark[change]
+            slot, was = slots[row], marks[row]
+            marks[row] = mark
+            if mark != UNKNOWN:
+                latest[slot, mark] = max(latest[slot, mark], first + row + 1)
+            if was != UNKNOWN and latest[slot, was] == first + row + 1 and slot != NOBODY:
+                while row >= edge and marks[row] != was:
+                    row -= back[row]
+                latest[slot, was] = first + row + 1 if row >= edge else 0
+        slot, marks[now] = slots[now], UNKNOWN
+        back[now] = min(first + now + 1 - latest[slot, UNKNOWN], now + 1)
+        latest[slot, UNKNOWN] = first + now + 1
+        for kind, mark in enumerate((GOOD, FRAUD)):
+            if outputs[kind] >= 0:
+                row = latest[slot, mark] - 1 - first
+                held = row >= edge and slot != NOBODY
+                out[outputs[kind], at + i] = (time[now] - time[row]) / SECOND if held else np.nan

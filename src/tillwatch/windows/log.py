@@ -1,0 +1,88 @@
+"""The recent events, as columns that slide forward together, and where each window starts."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tillwatch.jit import jit
+from tillwatch.windows.terms import Arrays, Ints, Rows
+
+BEFORE_TIME = -(2**62)
+
+
+class Log:
+    """Row r holds event number `first + r`. The current chunk is rows `begin` to `end`."""
+
+    def __init__(self) -> None:
+        self.columns: Arrays = {"time": np.empty(0, np.int64)}
+        self.first = self.begin = self.end = 0
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.columns[name]
+
+    def add(self, name: str, dtype: DTypeLike) -> str:
+        self.columns[name] = np.empty(0, dtype)
+        return name
+
+    def current(self, name: str) -> NDArray[Any]:
+        return self.columns[name][self.begin : self.end]
+
+    @property
+    def clock(self) -> int:
+        return int(self["time"][self.end - 1]) if self.end else BEFORE_TIME
+
+    def expired(self, span: int) -> int:
+        """How many rows have left a window of this length."""
+        return int(np.searchsorted(self["time"][: self.end], self.clock - span, "right"))
+
+    def append(self, time: Ints, reach: int) -> None:
+        """Open the next chunk. Rows older than `reach` may go to make room for it."""
+        clock = self.clock
+        if self.end + len(time) > len(self["time"]):
+            self._make_room(len(time), self.expired(reach))
+        self.begin, self.end = self.end, self.end + len(time)
+        _never_backwards(time, clock, self.current("time"))
+
+    def _make_room(self, rows: int, expired: int) -> None:
+        kept = self.end - expired
+        for name, column in self.columns.items():
+            # A third stays free, so that each row is moved only a few times.
+            if (kept + rows) * 3 > len(column) * 2:
+                self.columns[name] = np.empty(2 * (kept + rows), column.dtype)
+            self.columns[name][:kept] = column[expired : self.end]
+        self.first, self.end = self.first + expired, kept
+
+    def snapshot(self, reach: int) -> Arrays:
+        expired = self.expired(reach)
+        kept = {name: column[expired : self.end].copy() for name, column in self.columns.items()}
+        return kept | {"first": np.array(self.first + expired)}
+
+    def restore(self, saved: Arrays) -> None:
+        self.columns = {name: saved[name].copy() for name in self.columns}
+        self.first, self.end = int(saved["first"]), len(saved["time"])
+
+
+@jit
+def _never_backwards(time: Ints, clock: int, taken: Ints) -> None:
+    """A late event takes effect at the clock."""
+    for i in range(len(time)):
+        taken[i] = clock = max(clock, time[i])
+
+
+@jit
+def find_starts(time: Ints, begin: int, spans: Ints, starts: Rows) -> None:
+    """`starts[s, i + 1]` is the first row in window s of the chunk's event i.
+
+    `starts[s, 0]` is the same for the event before the chunk. So the rows that leave the window
+    when event i arrives are `range(starts[s, i], starts[s, i + 1])`.
+    """
+    for s, span in enumerate(spans):
+        row = np.searchsorted(time[:begin], time[begin - 1] - span, "right") if begin else 0
+        start = starts[s]
+        start[0] = row
+        for i in range(1, len(start)):
+            edge = time[np.uint64(begin + i - 1)] - span
+            while time[np.uint64(row)] <= edge:
+                row += 1
+            start[i] = row

@@ -1,0 +1,90 @@
+"""Links between events with the same key and value, which keep distinct counts exact."""
+
+import numpy as np
+
+from tillwatch.hashing import MISSING
+from tillwatch.jit import inline, jit, prefetch
+from tillwatch.windows.log import Log
+from tillwatch.windows.terms import Arrays, Ints, Rows
+
+# A link is a distance in rows. It is 0 for an event with no value, and FAR where there is no twin.
+FAR = 2**32 - 1
+HASH, EVENT = 0, 1
+LOOK_AHEAD = 16
+
+
+class Pairs:
+    """Remembers the latest event of each pair for as long as the longest window that counts it."""
+
+    def __init__(self, log: Log, name: str, span: int) -> None:
+        self.log, self.span = log, span
+        self.back = log.add(f"{name}.back", np.uint32)
+        self.ahead = log.add(f"{name}.ahead", np.uint32)
+        self._latest = np.zeros((0, 2), np.int64)
+        self._room = 0
+
+    def link(self, pairs: Ints) -> None:
+        log = self.log
+        if self._room < len(pairs):
+            # Twins that are out of the window of the chunk's first event matter no more.
+            time = log["time"][: log.end]
+            oldest = log.first + int(np.searchsorted(time, time[log.begin] - self.span, "right"))
+            kept = _since(self._latest, oldest)
+            size = 1 << (2 * (len(kept) + len(pairs))).bit_length()
+            self._latest = np.zeros((size, 2), np.int64)
+            _fill(self._latest, kept)
+            self._room = size * 2 // 3 - len(kept)
+        back, ahead = log[self.back], log[self.ahead]
+        self._room -= _link(pairs, log.first, log.begin, self._latest, back, ahead)
+
+    def snapshot(self) -> Arrays:
+        return {"latest": _since(self._latest, self.log.first + self.log.expired(self.span))}
+
+    def restore(self, saved: Arrays) -> None:
+        self._latest, self._room = saved["latest"], 0
+
+
+@jit
+def _since(latest: Ints, oldest: int) -> Ints:
+    kept, count = np.empty((len(latest) + 1, 2), np.int64), 0
+    for place in range(len(latest)):
+        kept[count, HASH], kept[count, EVENT] = latest[place, HASH], latest[place, EVENT]
+        count += (latest[place, HASH] != MISSING) & (latest[place, EVENT] >= oldest)
+    return kept[:count]
+
+
+@inline
+def _find(latest: Ints, pair: int) -> np.uint64:
+    mask = np.uint64(len(latest) - 1)
+    place = np.uint64(pair) & mask
+    while latest[place, HASH] != pair and latest[place, HASH] != MISSING:
+        place = (place + np.uint64(1)) & mask
+    return place
+
+
+@jit
+def _fill(latest: Ints, kept: Ints) -> None:
+    for i in range(len(kept)):
+        place = _find(latest, kept[i, HASH])
+        latest[place, HASH], latest[place, EVENT] = kept[i, HASH], kept[i, EVENT]
+
+
+@jit
+def _link(pairs: Ints, first: int, begin: int, latest: Ints, back: Rows, ahead: Rows) -> int:
+    """Returns how many pairs were new to the table."""
+    new = 0
+    for i in range(len(pairs)):
+        prefetch(latest, 2 * (pairs[min(i + LOOK_AHEAD, len(pairs) - 1)] & (len(latest) - 1)))
+        row = begin + i
+        if pairs[i] == MISSING:
+            back[row] = ahead[row] = 0
+            continue
+        back[row] = ahead[row] = FAR
+        place = _find(latest, pairs[i])
+        twin = latest[place, EVENT] - first
+        if latest[place, HASH] == MISSING:
+            new += 1
+        elif twin >= 0:
+            back[row] = ahead[twin] = row - twin
+        latest[place, HASH], latest[place, EVENT] = pairs[i], first + row
+    return new
