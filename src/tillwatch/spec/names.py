@@ -6,6 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterable
 
+SYMBOLS = str.maketrans({"%": " percent ", "#": " number "})
 ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -14,6 +15,7 @@ def identifier(name: str) -> str:
     if re.fullmatch("[a-z_][a-z0-9_]*", name):
         return name
     bare = unicodedata.normalize("NFC", ACCENTS.sub("", unicodedata.normalize("NFKD", name)))
+    bare = bare.translate(SYMBOLS)
     kept = "".join(letter if f"a{letter}".isidentifier() else "_" for letter in bare.casefold())
     plain = re.sub("_+", "_", kept).strip("_") or f"{zlib.crc32(name.encode())}"
     return plain if plain.isidentifier() else f"column_{plain}"

@@ -21,6 +21,8 @@ ROLES: tuple[str, ...] = get_args(Role)
 SINGLE_ROLES = ("id", "time", "amount", "label", "label_time", "outcome")
 LARGEST_SPEC = 1_000_000
 
+Outcome = Literal["paid", "failed", "declined", "cancelled", "refunded"]
+Form = Literal["day-first", "month-first", "seconds", ".", ","]
 LabelValue = bool | int | float | str
 Money = Annotated[float, Within(0, 1e15, "an amount of zero or more")]
 Price = Annotated[float, Within(1e-15, 1e15, "a number above zero")]
@@ -78,13 +80,14 @@ class Rule:
 
 @dataclass(frozen=True)
 class Formats:
-    """How files are written. `dates`, `decimal` and `columns` settle only what values leave open."""
+    """How files are written. `dates`, `decimal` and `columns` settle what values leave open."""
 
     encoding: str | None = None
     sheet: str | None = None
+    clock: str | None = None
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
-    columns: dict[str, Literal["day-first", "month-first", ".", ","]] = field(default_factory=dict)
+    columns: dict[str, Form] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         try:
@@ -112,6 +115,7 @@ class Spec:
     decides: Literal["before payment", "before shipping"] | None = None
     columns: dict[str, str] = field(default_factory=dict)
     labels: Labels = Labels()
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
     economics: Economics = Economics()
     formats: Formats = field(default_factory=Formats)
     currency: Currency = field(default_factory=Currency)

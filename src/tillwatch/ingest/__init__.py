@@ -1,0 +1,5 @@
+"""Files and dataframes to typed events."""
+
+from tillwatch.ingest.sources import files, read_table
+
+__all__ = ["files", "read_table"]
