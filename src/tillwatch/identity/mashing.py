@@ -1,0 +1,200 @@
+"""The detector of keyboard mashing, and its model."""
+
+import io
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cache, partial
+from importlib.resources import as_file, files
+from itertools import compress
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tillwatch.errors import InputError
+from tillwatch.identity import ngrams
+from tillwatch.identity.columns import Texts, as_texts, chunks, code_points
+from tillwatch.identity.emails import split_email
+from tillwatch.identity.letters import SCRIPTS, SYMBOLS, characters, words_in
+from tillwatch.identity.text_evidence import (
+    LETTERS,
+    NO_EVIDENCE,
+    PART,
+    START,
+    STOP,
+    WHOLE,
+    text_evidence,
+)
+from tillwatch.identity.word_evidence import FEATURES, HIDDEN, TOP_LEVEL, TYPISTS
+from tillwatch.jit import together
+
+Kind = Literal["address", "name", "email"]
+
+FLAGGED_AT = 0.5
+VOCABULARY_SLOTS = 1 << 19
+# For each kind of text: the fewest letters that can be flagged, and the extra evidence it takes.
+# Initials are no address, but they are a fine name or handle.
+_ALLOWANCES = {"address": (0, 0.0), "name": (4, 1.0), "email": (6, 3.0)}
+# The evidence, in nats, that multiplies the odds of the score by e.
+_SCALE = 2.0
+# In retraining, the shipped table counts for this many examples in each context.
+_SHIPPED_WEIGHT = 50.0
+_LAYOUT = {
+    "language": ((SCRIPTS, SYMBOLS**4), np.uint8),
+    "typists": ((SYMBOLS**3, TYPISTS), np.uint8),
+    "vocabulary": ((VOCABULARY_SLOTS,), np.uint16),
+    "network": ((FEATURES + 3, HIDDEN), np.float32),
+    "bars": ((2,), np.float64),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GibberishModel:
+    """Plain arrays, described in `word_evidence`. `bars` flags a whole text, and a part of one."""
+
+    language: NDArray[np.uint8]
+    typists: NDArray[np.uint8]
+    vocabulary: NDArray[np.uint16]
+    network: NDArray[np.float32]
+    bars: NDArray[np.float64]
+
+    @staticmethod
+    @cache
+    def shipped() -> "GibberishModel":
+        with as_file(files("tillwatch.identity") / "data/gibberish.npz") as path:
+            return GibberishModel.load(path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return cls(**{name: _read_array(archive, name) for name in _LAYOUT})
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
+            raise InputError(
+                f"{path} is not a gibberish model. Make one with `tillwatch check learn`."
+            ) from error
+
+    def save(self, path: str | PathLike[str]) -> None:
+        arrays: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        with Path(path).open("wb") as file:
+            np.savez_compressed(file, **arrays)
+
+    def retrained(self, real: Texts, mashed: Texts = ()) -> Self:
+        """A model that has also learnt from these real texts, and from these mashed ones.
+
+        A word must occur in two different texts to count as real, so that the odd mashed address
+        among the real ones teaches nothing.
+        """
+        real_words = {word: count for word, count in _word_counts(real).items() if count > 1}
+        # A dressed-up address holds real words too, and those must stay real.
+        suspects = [word for word in _word_counts(mashed) if word not in real_words]
+        mashed_words = dict.fromkeys(
+            compress(suspects, ngrams.levels(self.vocabulary, suspects) == 0), 1.0
+        )
+        language, typists = self.language.copy(), self.typists.copy()
+        for script in range(SCRIPTS):
+            counts = ngrams.gram_counts(dict.fromkeys(real_words, 1.0), 4, script)
+            language[script] = _adapted(language[script], ngrams.in_slot_order(counts))
+        typists[:, 0] = _adapted(typists[:, 0], ngrams.gram_counts(mashed_words, 3))
+        commonest = sorted(real_words, key=lambda word: (-real_words[word], word))
+        vocabulary = ngrams.with_words(self.vocabulary, dict.fromkeys(commonest, TOP_LEVEL))
+        return replace(self, language=language, typists=typists, vocabulary=vocabulary)
+
+    def evidence(self, texts: list[str]) -> NDArray[np.float64]:
+        """The columns of `text_evidence` for each text."""
+
+        def read(chunk: slice) -> NDArray[np.float64]:
+            codes, lengths = code_points(texts[chunk])
+            return text_evidence(
+                codes,
+                lengths,
+                characters(),
+                self.language,
+                self.typists,
+                self.vocabulary,
+                self.network,
+            )
+
+        tasks = [partial(read, chunk) for chunk in chunks(max(len(texts), 1))]
+        return np.concatenate(together(tasks, len(texts)))
+
+
+def gibberish(
+    texts: Texts, kind: Kind = "address", model: GibberishModel | None = None
+) -> NDArray[np.float64]:
+    """How much each text looks like keyboard mashing, from 0 to 1; NaN where it is empty.
+
+    0.5 and above is flagged. `kind` is "address", "name" or "email" (which reads the local part).
+    """
+    typed = _typed(texts, kind)
+    whole, part, _ = _margins(typed, kind, model)
+    scores: NDArray[np.float64] = 1 / (1 + np.exp(np.maximum(whole, part) / -_SCALE))
+    scores[[not text for text in typed]] = np.nan
+    return scores
+
+
+def mashed_parts(
+    texts: Texts, kind: Kind = "address", model: GibberishModel | None = None
+) -> list[str | None]:
+    """The offending part of each flagged text, and None for the others."""
+    typed = _typed(texts, kind)
+    return [
+        text
+        if whole >= max(part, 0)
+        else text[int(at[START]) : int(at[STOP])]
+        if part >= 0
+        else None
+        for text, whole, part, at in zip(typed, *_margins(typed, kind, model), strict=True)
+    ]
+
+
+def _typed(texts: Texts, kind: Kind) -> list[str]:
+    if kind not in _ALLOWANCES:
+        raise InputError(f'The kind of text must be "address", "name" or "email", not {kind!r}.')
+    if kind == "email":
+        return [split_email(text)[0].partition("+")[0] for text in as_texts(texts)]
+    return list(map(str.strip, as_texts(texts)))
+
+
+def _margins(
+    typed: list[str], kind: Kind, model: GibberishModel | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """By how much the whole text, and its worst part, clear their bars; and the evidence."""
+    model = model or GibberishModel.shipped()
+    found = model.evidence(typed)
+    fewest, extra = _ALLOWANCES[kind]
+    margins = found[:, [WHOLE, PART]].clip(3 * NO_EVIDENCE) - (model.bars + extra)
+    if fewest:
+        margins[found[:, LETTERS] < fewest] = NO_EVIDENCE
+    return margins[:, 0], margins[:, 1], found
+
+
+def _word_counts(texts: Texts) -> Mapping[str, int]:
+    """In how many different texts each word occurs."""
+    distinct = {text.strip().lower() for text in as_texts(texts)}
+    return Counter(word for text in distinct for word in set(words_in(text)))
+
+
+def _adapted(costs: NDArray[np.uint8], counts: NDArray[np.float64]) -> NDArray[np.uint8]:
+    prior = ngrams.as_probabilities(costs).reshape(counts.shape)
+    return ngrams.as_costs(ngrams.blended(counts, prior, _SHIPPED_WEIGHT)).ravel()
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """The kernels trust these shapes, so a file of any other is refused before it is unpacked."""
+    shape, dtype = _LAYOUT[name]
+    header = io.BytesIO()
+    described = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, described)
+    with archive.open(f"{name}.npy") as member:
+        if member.read(header.tell()) != header.getvalue():
+            raise ValueError(f"{name} has another shape or type")
+        member.seek(0)
+        return np.lib.format.read_array(member)
