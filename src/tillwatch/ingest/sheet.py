@@ -30,6 +30,8 @@ class Sheet:
     zones: dict[str, str] = field(default_factory=dict)  # column: the column that names its zone
     aliases: dict[str, str] = field(default_factory=dict)  # other spelling: column
     in_utc: frozenset[str] = frozenset()
+    export: str | None = None  # the known export that this is
+    reports: tuple["Sheet", ...] = ()  # fraud that its rows report, each shaped as a label file
     partial: bool = False  # made from another file, so it lacks columns by design
 
     def __len__(self) -> int:
@@ -47,6 +49,9 @@ class Sheet:
         known |= {header_key(name): name for name in self.cells.columns}
         known |= {identifier(name): name for name in self.cells.columns}
         return {key: name for key, name in known.items() if name in self.cells}
+
+    def having(self, *roles: str) -> list[str]:
+        return [name for name, role in self.roles.items() if role in roles]
 
     def row_numbers(self) -> pl.Series:
         if isinstance(self.rows, int):

@@ -1,0 +1,106 @@
+"""The settings that training assumes where the spec is silent."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from tillwatch.ingest.currencies import UNITS_PER_DOLLAR
+from tillwatch.ingest.log import Log, count
+from tillwatch.ingest.words import words
+from tillwatch.spec import Economics, Spec, duration, microseconds
+
+Domain = Literal["orders", "clicks", "listings"]
+USUAL_DELAYS = {"orders": "30d", "listings": "14d", "clicks": "1d"}
+DOMAIN_WORDS: dict[Domain, str] = {
+    "orders": "order billing shipping card payment checkout chargeback cbk transaction",
+    "clicks": "click clicks impression attributed install installed publisher placement creative",
+    "listings": "listing listed seller auction bidder bid posted title",
+}
+STOPPED = ["failed", "declined", "cancelled", "refunded"]
+FEWEST_WAITS = 5
+MARGIN, FEE, REVIEW_COST, REVIEW_SHARE, USUAL_ORDER = 0.25, 15, 3, 0.02, 60
+EXACT_SPAN_ROWS = 2_000_000
+
+
+def domain_of(spec: Spec) -> Domain:
+    said = {word for name in spec.columns for word in words(name)}
+    votes = {domain: len(said & set(marks.split())) for domain, marks in DOMAIN_WORDS.items()}
+    if spec.column("amount") is None and "ip" in said and said & {"app", "channel", "campaign"}:
+        votes["clicks"] += 1
+    return max(votes, key=votes.__getitem__)
+
+
+def delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log) -> str:
+    if len(waits) >= FEWEST_WAITS:
+        delay = duration(int(np.quantile(waits.to_numpy(), 0.9)))
+        log.note(
+            f"Nine in ten of {count(len(waits), 'fraud')} with a time were known within {delay}, so that is the delay."
+        )
+        return delay
+    usual = USUAL_DELAYS[str(spec.domain)]
+    micro = times.gather_every(len(times) // 10_000) if len(times) > EXACT_SPAN_ROWS else times
+    fifth = int(np.ptp(micro.dt.epoch("us").to_numpy())) // 5
+    if fifth >= microseconds(usual) or not fifth:
+        return usual
+    return min(duration(fifth), usual, key=microseconds)
+
+
+def standing_labels(labels: pl.DataFrame, rows: int) -> pl.Series:
+    """Each event's last label, or null."""
+    known = labels.select("row", "fraud").drop_nulls("row")
+    standing = np.full(rows, -1, np.int8)
+    standing[known["row"].to_numpy()] = known["fraud"].to_numpy()
+    return (pl.Series(standing) == 1).set(pl.Series(standing < 0), None)
+
+
+def could_be_reported(table: pl.DataFrame, spec: Spec) -> pl.Series:
+    """The events that are mature, and that the shop did not stop."""
+    could = pl.repeat(True, pl.len())
+    if (time := spec.column("time")) and spec.labels.delay:
+        could &= pl.col(time) <= pl.col(time).max() - pl.duration(
+            microseconds=microseconds(spec.labels.delay)
+        )
+    if (outcome := spec.column("outcome")) and outcome in table:
+        could &= ~pl.col(outcome).is_in(STOPPED).fill_null(False)
+    return table.select(could).to_series()
+
+
+def unreported_of(
+    labels: pl.DataFrame, standing: pl.Series, could: pl.Series
+) -> Literal["good", "unknown"]:
+    if not (standing.is_null() & could).any():
+        return "good"
+    # A good label that corrects a fraud is still part of a list of frauds.
+    good = labels.filter(~pl.col("fraud"))["row"].drop_nulls()
+    return "good" if good.is_in(labels.filter("fraud")["row"].implode()).all() else "unknown"
+
+
+def economics_of(spec: Spec, amounts: pl.Series | None, fraud_share: float) -> Economics:
+    given = spec.economics
+    value = given.value or 1
+    if spec.column("amount") is None:
+        fee, review_cost = 0.0, value * REVIEW_COST / USUAL_ORDER
+    else:
+        scale = _units_per_dollar(spec, amounts)
+        fee, review_cost = 0 if spec.domain == "clicks" else FEE * scale, REVIEW_COST * scale
+    usual = Economics(
+        # Where most traffic is waste, a quarter's margin would say to decline all of it.
+        margin=min(round(fraud_share, 6), 0.999999) if fraud_share > 0.5 else MARGIN,
+        chargeback_fee=fee,
+        review_cost=review_cost,
+        review_share=0 if spec.domain == "clicks" else REVIEW_SHARE,
+        value=value,
+    )
+    return replace(usual, **{name: v for name, v in vars(given).items() if v is not None})
+
+
+def _units_per_dollar(spec: Spec, amounts: pl.Series | None) -> int:
+    """By the currency; where none is named, amounts in the thousands suggest a small unit."""
+    if spec.currency.base in UNITS_PER_DOLLAR:
+        return UNITS_PER_DOLLAR[spec.currency.base]
+    sample = [] if amounts is None else amounts.gather_every(len(amounts) // 2_000 + 1).drop_nulls()
+    usual = float(np.median(sample)) if len(sample) else 0
+    return int(10 ** round(math.log10(usual / USUAL_ORDER))) if 2_000 < usual < 1e12 else 1

@@ -1,0 +1,62 @@
+"""What was read and assumed, in words and as a commented spec."""
+
+from tillwatch.ingest.defaults import standing_labels
+from tillwatch.ingest.events import Events
+from tillwatch.ingest.log import count, listing
+from tillwatch.spec import ROLES, Spec
+
+SILENCE = {"good": "counts as good once it is mature", "unknown": "stays unknown"}
+
+
+def describe(events: Events) -> list[str]:
+    """Plain lines to print. They hold users' text, so print them without markup."""
+    spec = events.spec
+    lines = [f"Read {count(len(events.table), 'event')} ({spec.domain}){_period(events)}."]
+    for role in ROLES:
+        if role != "ignore" and (names := spec.having(role)):
+            lines.append(f"  {role + ':':<12}{listing(names, 8)}")
+    if len(events.labels):
+        standing = standing_labels(events.labels, len(events.table))
+        values = (
+            f" Fraud is {listing(spec.labels.fraud)}."
+            if spec.labels.fraud and not _only_listed(spec)
+            else ""
+        )
+        lines.append(
+            f"Labels: {count(int(standing.sum()), 'fraud')}, {int((~standing).sum()):,} good, "
+            f"{standing.null_count():,} with none.{values}"
+        )
+    if spec.labels.delay and spec.column("time"):
+        lines.append(f"Delay: an event is mature after {spec.labels.delay}.")
+    if spec.labels.unreported:
+        lines.append(f"Unreported: an event with no label {SILENCE[spec.labels.unreported]}.")
+    lines.append(_money(spec))
+    if spec.column("time"):
+        lines.append(f"Time zone: {spec.time_zone}, for times that name none and for time of day.")
+    return lines + events.notes
+
+
+def _only_listed(spec: Spec) -> bool:
+    return spec.column("label") is None and spec.labels.fraud == (1,) and not spec.labels.good
+
+
+def _period(events: Events) -> str:
+    if (time := events.spec.column("time")) is None:
+        return ""
+    days = events.table[time].dt.date()
+    return f", from {days.min()!s} to {days.max()!s}"
+
+
+def _money(spec: Spec) -> str:
+    money, unit = spec.economics, f" {spec.currency.base}" if spec.currency.base else ""
+    parts = [f"margin {100 * (money.margin or 0):.4g}%"]
+    if spec.column("amount") is None:
+        parts.append(f"each event worth {money.value:,.10g}")
+    parts.append(f"chargeback fee {money.chargeback_fee:,.10g}{unit}")
+    if money.review_share:
+        parts.append(
+            f"review cost {money.review_cost:,.10g}{unit}, for at most {100 * money.review_share:.4g}% of events"
+        )
+    else:
+        parts.append("no review")
+    return f"Money: {', '.join(parts)}."

@@ -1,0 +1,145 @@
+"""What a bounded sample of a column looks like."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from tillwatch.ingest.cards import is_card_number
+from tillwatch.ingest.numbers import read_flags, read_numbers
+from tillwatch.ingest.sheet import Sheet
+from tillwatch.ingest.text import NO_KEY, read_keys, read_text
+from tillwatch.ingest.times import is_clock, read_times
+from tillwatch.ingest.words import words
+
+Kind = Literal[
+    "empty", "nested", "flag", "whole", "number", "time", "clock", "email", "ip", "card", "text"
+]
+ENDS = 50_000
+SAMPLE = 1_000
+SHAPES: dict[Kind, str] = {
+    "email": r"^[^@\s]+@[^@\s]+\.[^@\s]+$",
+    "ip": r"^([0-9]{1,3}\.){3}[0-9]{1,3}$|^[0-9a-fA-F:]*::[0-9a-fA-F:.]*$|^([0-9a-fA-F]{1,4}:){7}",
+    "card": r"^[0-9]{4}[ -]?[0-9]{2,4}[ -]?[*xX•.#][*xX•.# -]{2,}[0-9]{4}$|^[0-9]{6}#[0-9a-f]{16}$",
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    column: pl.Series
+    values: pl.Series  # those at the two ends of the table, where keys repeat most, less the empty
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return words(self.name)
+
+    def says(self, vocabulary: frozenset[str] | set[str]) -> bool:
+        return not vocabulary.isdisjoint(self.words)
+
+    def says_only(self, vocabulary: frozenset[str] | set[str]) -> bool:
+        return bool(self.words) and vocabulary.issuperset(self.words)
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        return read_text(spread(self.values), NO_KEY).drop_nulls()
+
+    @cached_property
+    def distinct(self) -> int:
+        return self.values.n_unique()
+
+    @property
+    def uniqueness(self) -> float:
+        return self.distinct / max(1, len(self.values))
+
+    @property
+    def filled(self) -> float:
+        return self.column.count() / max(1, len(self.column))
+
+    @cached_property
+    def numbers(self) -> pl.Series:
+        return read_numbers(self.texts).values.drop_nulls()
+
+    @cached_property
+    def kind(self) -> Kind:
+        dtype, texts = self.column.dtype, self.texts
+        if dtype.is_nested():
+            return "nested"
+        if texts.is_empty():
+            return "empty" if self.values.is_empty() or self.distinct == 1 else "text"
+        if is_clock(texts):
+            return "clock"
+        if dtype in (pl.Datetime, pl.Date):
+            return "time"
+        if self.holds_card_numbers:
+            return "card"
+        for kind, shape in SHAPES.items():
+            if self.share(shape) >= 0.7:
+                return kind
+        if self.mostly(len(self.numbers), len(texts)):
+            if self.numbers.is_in([0.0, 1.0]).all() and self.distinct <= 4:
+                return "flag"
+            return "whole" if (self.numbers == self.numbers.round()).all() else "number"
+        if read_flags(texts).bad is None and self.share("^[A-Za-z]$") < 1:
+            return "flag"
+        written = texts.filter(texts.cast(pl.Float64, strict=False).is_null())
+        times = read_times(written, assumed="day-first")
+        readable = max(times.values.count(), read_times(written).values.count())
+        return "time" if readable >= 0.6 * len(texts) else "text"
+
+    @property
+    def holds_card_numbers(self) -> bool:
+        texts = self.texts.head(200)
+        return sum(map(is_card_number, texts)) > 0.6 * len(texts)
+
+    @staticmethod
+    def mostly(matches: int, total: int) -> bool:
+        """A few slips do not change what a column is: they are reported as bad rows."""
+        return matches > total / 2 and total - matches <= max(1, total / 10)
+
+    def share(self, pattern: str) -> float:
+        return int(self.texts.str.contains(pattern).sum()) / max(1, len(self.texts))
+
+    @property
+    def is_code(self) -> bool:
+        """Digits that name something: they have leading zeros, or one same great length."""
+        if self.kind != "whole":
+            return False
+        lengths = read_keys(self.texts).values.drop_nulls().str.len_chars()
+        long = lengths.n_unique() == 1 and lengths[0] >= 9
+        return long or self.share("^0[0-9]+$") > 0
+
+    @property
+    def is_counter(self) -> bool:
+        if self.kind != "whole" or self.uniqueness < 1 or len(self.values) < 10:
+            return False
+        steps = read_numbers(self.values).values.diff().drop_nulls()
+        return int((steps.abs() == 1).sum()) > 0.9 * len(steps) or bool(
+            len(steps) >= 30 and (steps > 0).all()
+        )
+
+
+def spread(values: pl.Series) -> pl.Series:
+    """At most SAMPLE values, evenly from first to last."""
+    return values.gather_every(len(values) // SAMPLE + 1)
+
+
+def profiles(sheet: Sheet) -> dict[str, Profile]:
+    """Rows that repeat entirely count once, as they do in overlapping exports."""
+    cells = sheet.cells
+    ends = cells if len(cells) <= 2 * ENDS else pl.concat([cells.head(ENDS), cells.tail(ENDS)])
+    flat = ends.select(~(pl.selectors.nested() | pl.selectors.object()))
+    if flat.width:
+        ends = ends.filter(flat.hash_rows().is_first_distinct())
+
+    def values(name: str) -> pl.Series:
+        found = ends[name].drop_nulls()
+        found = (
+            found
+            if len(found) >= SAMPLE or len(cells) <= 2 * ENDS
+            else cells[name].drop_nulls().head(ENDS)
+        )
+        return read_text(found).drop_nulls() if found.dtype == pl.Object else found
+
+    return {name: Profile(name, cells[name], values(name)) for name in cells.columns}
