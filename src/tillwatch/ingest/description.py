@@ -1,8 +1,11 @@
 """What was read and assumed, in words and as a commented spec."""
 
+from dataclasses import replace
+
 from tillwatch.ingest.defaults import standing_labels
 from tillwatch.ingest.events import Events
 from tillwatch.ingest.log import count, listing
+from tillwatch.ingest.recognition import AFTER_PAYMENT
 from tillwatch.spec import ROLES, Spec
 
 SILENCE = {"good": "counts as good once it is mature", "unknown": "stays unknown"}
@@ -34,6 +37,26 @@ def describe(events: Events) -> list[str]:
     if spec.column("time"):
         lines.append(f"Time zone: {spec.time_zone}, for times that name none and for time of day.")
     return lines + events.notes
+
+
+def spec_text(events: Events, given: Spec) -> str:
+    """The resolved spec, commented. What depends on labels or on `decides` stays open to them."""
+    from tillwatch.spec.commented import commented
+
+    spec = replace(events.spec, labels=replace(events.spec.labels, good=given.labels.good))
+    remarks = {f"columns.{name}": why for name, why in events.left_out.items()}
+    suggested = {path for path, why in remarks.items() if why == AFTER_PAYMENT}
+    if given.labels.fraud is None and spec.column("label") is None:
+        # Later disputes bring other reasons, which a fixed list would pass over.
+        suggested.add("labels.fraud")
+        remarks["labels.fraud"] = "remove the first # to choose which reasons count"
+    if not len(events.labels):
+        unlabelled = {
+            "labels.delay": given.labels.delay,
+            "economics.margin": given.economics.margin,
+        }
+        suggested |= {path for path, value in unlabelled.items() if value is None}
+    return commented(spec, remarks, suggested)
 
 
 def _only_listed(spec: Spec) -> bool:

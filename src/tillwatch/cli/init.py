@@ -1,0 +1,71 @@
+"""`tillwatch init`: see what was inferred, and correct it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tillwatch.cli.options import (
+    EventsArgument,
+    JoinOption,
+    JsonOption,
+    LabelOption,
+    LabelsOption,
+    RejectsOption,
+    SpecOption,
+)
+
+SpecOut = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="SPEC", help="Where to write the spec, such as spec.toml."),
+]
+
+
+def init(
+    events: EventsArgument,
+    out: SpecOut = None,
+    spec: SpecOption = None,
+    labels: LabelsOption = None,
+    label: LabelOption = None,
+    join: JoinOption = None,
+    rejects: RejectsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Infer what the columns mean, and write that as a commented spec to correct."""
+    import json
+    import secrets
+
+    from tillwatch.ingest import describe, files, read_events, spec_text
+    from tillwatch.output import check_target, replace_file
+    from tillwatch.spec import Spec
+    from tillwatch.spec.tables import as_table
+
+    if out is not None:
+        check_target(out, files([events, labels, join, spec]), extensions=[".toml"])
+    given = Spec.load(spec) if spec else Spec()
+    found = read_events(
+        events,
+        given,
+        labels=labels,
+        label=label,
+        joins=join,
+        rejects=rejects,
+        secret=secrets.token_bytes(16),
+        purpose="features",
+    )
+    if out is not None:
+        text = spec_text(found, given)
+        replace_file(out, lambda draft: draft.write_text(text, encoding="utf-8"))
+    if as_json:
+        summary = {"events": len(found.table), "labels": len(found.labels), "notes": found.notes}
+        print(json.dumps(summary | {"spec": as_table(found.spec), "left_out": found.left_out}))
+        return
+    print("\n".join(describe(found)))
+    if not len(found.labels):
+        print(
+            "Found no labels. To train, name their column with --label or their file with --labels."
+        )
+    if out is None:
+        print("To correct any of this, add --out spec.toml and edit that file.")
+    else:
+        print(f"Wrote {out}. Correct what is wrong, then train with --spec {out}.")
