@@ -97,7 +97,7 @@ def _write_delimited(frame: pl.DataFrame, path: Path, separator: str) -> None:
 
 
 def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
-    import xlsxwriter
+    import xlsxwriter  # type: ignore[import-untyped]
 
     if len(frame) > SHEET_ROWS:
         raise InputError(f"{len(frame):,} rows do not fit in a workbook. Write .csv or .parquet.")

@@ -3,22 +3,21 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+import polars as pl
+
 from tillwatch.errors import InputError
 from tillwatch.ingest import words as w
+from tillwatch.ingest.currencies import CODE_WORDS
 from tillwatch.ingest.log import Log, quoted
 from tillwatch.ingest.profiles import Profile, profiles, spread
-from tillwatch.ingest.recognition import AFTER_PAYMENT
-from tillwatch.ingest.roles import CURRENCY_CODES, Guess, guess_roles
+from tillwatch.ingest.recognition import AFTER_PAYMENT, UNNEEDED
+from tillwatch.ingest.roles import Guess, guess_roles
 from tillwatch.ingest.sheet import Sheet, header_key
-from tillwatch.ingest.times import is_clock, is_day
 from tillwatch.spec import SINGLE_ROLES, Spec
 from tillwatch.spec.names import suggestion
 
 ALWAYS_READ = ("id", "reference", "time", "label", "label_time", "outcome")
 MAY_BE_ABSENT = ("id", "reference", "label", "label_time", "outcome")
-CLOCK_WORDS = frozenset(
-    ["time", "hora", "horario", "hour", "uhrzeit", "zeit", "heure", "ora", "tijd"]
-)
 
 
 @dataclass(frozen=True)
@@ -28,19 +27,20 @@ class Assignment:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
-def with_label(spec: Spec, label: str, sheets: Sequence[Sheet]) -> Spec:
+def with_label(
+    spec: Spec, label: str, sheets: Sequence[Sheet], label_files: Sequence[Sheet]
+) -> Spec:
     """The spec after `--label`. A column of dates, such as `chargeback_date`, is a label too."""
     sheet = next((sheet for sheet in sheets if sheet.find(label)), None)
     if sheet is None:
-        return spec
-    column = str(sheet.find(label))
-    name = next((name for name in spec.columns if sheet.find(name) == column), column)
-    values = sheet.cells[column]
-    role = (
-        "label_time"
-        if Profile(name, values, spread(values.drop_nulls())).kind == "time"
-        else "label"
-    )
+        if any(other.find(label) for other in label_files):
+            return spec
+        hint = suggestion(label, [c for s in (*sheets, *label_files) for c in s.cells.columns])
+        raise InputError(f"--label: {sheets[0].name} has no column {quoted(label)}. {hint}")
+    values = sheet.cells[str(sheet.find(label))]
+    name = next((name for name in spec.columns if sheet.find(name) == values.name), values.name)
+    dated = Profile(name, values, spread(values.drop_nulls())).kind == "time"
+    role = "label_time" if dated and _names_fraud(name) else "label"
     replaced = dict.fromkeys(spec.having("label", role), "ignore")
     return replace(spec, columns=spec.columns | replaced | {name: role})
 
@@ -48,83 +48,78 @@ def with_label(spec: Spec, label: str, sheets: Sequence[Sheet]) -> Spec:
 def assign_roles(sheets: Sequence[Sheet], spec: Spec, log: Log) -> Assignment:
     """The spec's roles, then those of known exports, then guesses for the rest."""
     names = _names(sheets, spec)
-    guesses: dict[str, Guess] = {}
+    roles, left_out = dict(spec.columns), {}
     for name, (sheet, column) in names.items():
-        if name not in spec.columns and column in sheet.roles:
-            guess = Guess(sheet.roles[column], sheet.left_out.get(column, ""))
-            rivals = [*spec.columns.values(), *(other.role for other in guesses.values())]
-            if guess.role in SINGLE_ROLES and guess.role in rivals:
-                guess = Guess("reference") if guess.role == "id" else Guess("ignore", "not needed")
-            guesses[name] = guess
-    unknown = [name for name in names if name not in spec.columns and name not in guesses]
-    by_sheet = {id(names[name][0]): names[name][0] for name in unknown}
-    sampled = {key: profiles(sheet) for key, sheet in by_sheet.items()}
-    columns = [replace(sampled[id(names[n][0])][names[n][1]], name=n) for n in unknown]
-    taken = [*spec.columns.values(), *(guess.role for guess in guesses.values())]
-    if spec.column("label_time") and not spec.column("label"):
-        taken += ["label"] * bool(w.FRAUD & set(w.words(str(spec.column("label_time")))))
-    guessed = _in_context(guess_roles(columns, taken), spec)
-    guesses |= guessed
-    roles = {name: spec.columns.get(name) or guesses[name].role for name in names} | spec.columns
+        if name not in roles and (role := sheet.roles.get(column)):
+            if role in SINGLE_ROLES and role in roles.values():
+                role = "reference" if role == "id" else "ignore"
+            roles[name] = role
+            if role == "ignore":
+                left_out[name] = sheet.left_out.get(column, UNNEEDED)
+    taken = [*roles.values(), *["label"] * dates_are_labels(spec)]
+    unknown = {name: place for name, place in names.items() if name not in roles}
+    guesses = _in_context(guess_roles(_profiles(unknown), taken), spec)
+    roles |= {name: guess.role for name, guess in guesses.items()}
+    left_out |= {name: guess.why for name, guess in guesses.items() if guess.role == "ignore"}
     for name in spec.having("id", "reference", "entity", "category", "number", "quantity"):
         if name in names and _holds_card_numbers(*names[name]):
             roles[name] = _as_card(name, roles[name], log)
-    left_out = {name: guess.why for name, guess in guesses.items() if guess.role == "ignore"}
-    return Assignment(roles, frozenset(guessed), left_out)
+    in_file_order = {name: roles[name] for name in names} | roles
+    return Assignment(in_file_order, frozenset(guesses), left_out)
 
 
-def columns_to_read(
+def column_of(table: pl.DataFrame, spec: Spec, role: str) -> pl.Series | None:
+    name = spec.column(role)
+    return None if name is None else table.get_column(name, default=None)
+
+
+def dates_are_labels(spec: Spec) -> bool:
+    """Whether a column such as `chargeback_date` marks the frauds merely by being filled."""
+    return spec.column("label") is None and _names_fraud(spec.column("label_time") or "")
+
+
+def _names_fraud(header: str) -> bool:
+    return not (w.FRAUD | {"reported"}).isdisjoint(w.words(header))
+
+
+def columns_to_read(roles: dict[str, str], only: Collection[str] | None) -> dict[str, str]:
+    needed = {*ALWAYS_READ}
+    if only is not None and any(roles.get(name) == "amount" for name in only):
+        needed.add("currency")
+    return {
+        name: role
+        for name, role in roles.items()
+        if role != "ignore" and (only is None or name in only or role in needed)
+    }
+
+
+def present_columns(
     sheets: Sequence[Sheet],
-    assigned: Assignment,
-    only: Collection[str] | None,
-    lenient: Collection[str],
+    roles: dict[str, str],
+    optional: Collection[str],
+    training: bool,
     log: Log,
 ) -> dict[str, str]:
-    """The columns to type, after checking that they are there. `lenient` roles may be absent."""
-    needs_currency = only is None or any(assigned.roles.get(name) == "amount" for name in only)
-    wanted = {
-        name: role
-        for name, role in assigned.roles.items()
-        if role != "ignore"
-        and (
-            only is None
-            or name in only
-            or role in ALWAYS_READ
-            or (role == "currency" and needs_currency)
-        )
-    }
-    whole = [sheet for sheet in sheets if not sheet.partial]
-    for name, role in list(wanted.items()):
+    """The columns that are there. Only those with an `optional` role may be absent altogether."""
+    whole, present = [sheet for sheet in sheets if not sheet.partial], {}
+    for name, role in roles.items():
         lacking = [sheet for sheet in whole if sheet.find(name) is None]
-        if len(lacking) == len(whole) and role in lenient:
-            del wanted[name]
-        elif lacking and (role == "id" or role not in MAY_BE_ABSENT or len(lacking) == len(whole)):
-            if "guessed" in lenient and len(lacking) < len(whole) and role not in SINGLE_ROLES:
-                log.note(f"{lacking[0].name} has no column {quoted(name)}, so it is empty there.")
-            else:
-                raise _missing(name, role, lacking[0], assigned, "guessed" in lenient)
-    return wanted
+        if len(lacking) == len(whole):
+            if role in optional:
+                continue
+            raise _missing(name, role, lacking[0], roles, training)
+        if lacking and (role in ("id", "time", "amount") or not (training or role in optional)):
+            raise _missing(name, role, lacking[0], roles, training)
+        if lacking and training:
+            log.note(f"{lacking[0].name} has no column {quoted(name)}, so it is empty there.")
+        present[name] = role
+    return present
 
 
-def clock_beside(sheet: Sheet, day: str, remembered: str | None, required: bool) -> str | None:
-    """The column that holds the time of day, where `day` holds only dates."""
-    days = spread(sheet.cells[day].head(100_000).drop_nulls())
-    if not is_day(days):
-        return None
-    if remembered and (column := sheet.find(remembered)):
-        return column
-    names = sheet.cells.columns
-    nearest = sorted(names, key=lambda name: abs(names.index(name) - names.index(day) - 0.1))[1:]
-    for name in nearest:
-        plainly_named = w.TIME | w.EVENT | CLOCK_WORDS | set(w.words(day)) >= set(w.words(name))
-        if plainly_named and is_clock(spread(sheet.cells[name].head(100_000).drop_nulls())):
-            return name
-    if remembered and required:
-        raise InputError(
-            f"{sheet.name}: column {quoted(day)} holds only dates, and the column with the time "
-            f"of day, {quoted(remembered)}, is missing. Export it too."
-        )
-    return None
+def _profiles(columns: dict[str, tuple[Sheet, str]]) -> list[Profile]:
+    sheets = {id(sheet): sheet for sheet, _ in columns.values()}
+    sampled = {key: profiles(sheet) for key, sheet in sheets.items()}
+    return [replace(sampled[id(s)][column], name=name) for name, (s, column) in columns.items()]
 
 
 def _names(sheets: Sequence[Sheet], spec: Spec) -> dict[str, tuple[Sheet, str]]:
@@ -146,7 +141,7 @@ def _in_context(guesses: dict[str, Guess], spec: Spec) -> dict[str, Guess]:
     amount = spec.column("amount") or next(
         (n for n, g in guesses.items() if g.role == "amount"), ""
     )
-    converted = not (CURRENCY_CODES | {"converted"}).isdisjoint(w.words(amount))
+    converted = not (CODE_WORDS | {"converted"}).isdisjoint(w.words(amount))
     summed = {header_key(name) for window in spec.windows for name in window.sum}
     keys = {header_key(name) for window in spec.windows for name in window.by + window.distinct}
     for name, guess in guesses.items():
@@ -177,16 +172,13 @@ def _as_card(name: str, role: str, log: Log) -> str:
 
 
 def _missing(
-    name: str, role: str, sheet: Sheet, assigned: Assignment, training: bool
+    name: str, role: str, sheet: Sheet, roles: dict[str, str], training: bool
 ) -> InputError:
-    used = {sheet.find(other) for other in assigned.roles if other not in assigned.guessed}
-    spare = [column for column in sheet.cells.columns if column not in used]
-    hint = suggestion(name, spare)
+    used = {sheet.find(other) for other in roles} if not training else set()
+    hint = suggestion(name, [column for column in sheet.cells.columns if column not in used])
     hint = f" {hint}" if hint.endswith("?") else ""
     if training:
-        fix = (
-            "Rename the column, or correct [columns] in the spec. All files need the same columns."
-        )
+        fix = "Correct [columns] in the spec, or export every file with the same columns."
     else:
-        fix = "Export it too, or give the file that has it with --join."
+        fix = "The model needs it: export it too, or give the file that has it with --join."
     return InputError(f'{sheet.name} has no column {quoted(name)} (role "{role}").{hint} {fix}')

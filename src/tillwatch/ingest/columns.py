@@ -1,7 +1,7 @@
 """Typing each column as its role needs, in one format, and reporting the rows that do not fit."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from tillwatch.errors import InputError
-from tillwatch.ingest.assignment import clock_beside
 from tillwatch.ingest.cards import reduce_cards, reduce_cards_in_text
-from tillwatch.ingest.log import Fault, Log, listing, quoted
-from tillwatch.ingest.meanings import is_set, outcome_meaning, plain
+from tillwatch.ingest.clocks import whole_times, with_zone
+from tillwatch.ingest.log import Fault, Log, quoted
 from tillwatch.ingest.numbers import read_flags, read_numbers
+from tillwatch.ingest.outcomes import read_outcomes
 from tillwatch.ingest.parsed import Parsed, some
 from tillwatch.ingest.sheet import Sheet, first_true, header_key
 from tillwatch.ingest.text import NO_CODE, NO_KEY, as_text, read_keys, read_text
-from tillwatch.ingest.times import DAY, read_times, with_clock
-from tillwatch.ingest.words import stop_named
+from tillwatch.ingest.times import DAY, read_times
 from tillwatch.spec import Formats, Spec
 
 TIMES = ("time", "label_time", "date")
@@ -26,7 +25,16 @@ NUMBERS = ("amount", "quantity", "number")
 SIGN = "\tsign"  # No header holds a tab.
 DATE_ORDERS = ("day-first", "month-first")
 MARKS = (".", ",")
-ROUNDED = "was rounded by a spreadsheet, so it no longer identifies anything"
+PROBLEMS = {
+    "time": ("is not a date and time", "Write times one way throughout, as 2026-01-31 14:05:00."),
+    "amount": ("is not an amount", ""),
+    "quantity": ("is not a number", ""),
+    "number": ("is not a number", 'A spec (--spec) can make the column a "category" or "ignore".'),
+    "key": (
+        "was rounded by a spreadsheet, so it no longer identifies anything",
+        "Export the file again, and do not save it from a spreadsheet.",
+    ),
+}
 
 
 @dataclass
@@ -52,7 +60,7 @@ class Typist:
         def parse(key: tuple[int, str], assumed: str | None = None) -> Parsed:
             sheet, name = sheets[key[0]], key[1]
             assumed = assumed or self._setting(sheet, name, roles[name])
-            return self._parse(sheet, name, roles[name], cells[key], assumed)
+            return self._parse(sheet, cells[key], roles[name], assumed)
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             parsed = dict(zip(cells, pool.map(parse, cells), strict=True))
@@ -99,19 +107,13 @@ class Typist:
 
     def _cells(self, sheet: Sheet, column: str, role: str) -> pl.Series:
         """A column, joined with those that hold its time of day and its zone."""
-        cells = sheet.cells[column]
-        if role == "time":
-            remembered = self.spec.formats.clock
-            if clock := clock_beside(sheet, column, remembered, required=not sheet.partial):
-                self.clock = self.clock or clock
-                cells = with_clock(cells, sheet.cells[clock])
-        if column in sheet.zones:
-            cells = as_text(cells) + (" " + as_text(sheet.cells[sheet.zones[column]])).fill_null("")
-        return cells.alias(column)
+        if role != "time":
+            return with_zone(sheet, sheet.cells[column])
+        cells, clock = whole_times(sheet, column, self.spec.formats.clock)
+        self.clock = self.clock or clock
+        return cells
 
-    def _parse(
-        self, sheet: Sheet, name: str, role: str, cells: pl.Series, assumed: str | None
-    ) -> Parsed:
+    def _parse(self, sheet: Sheet, cells: pl.Series, role: str, assumed: str | None) -> Parsed:
         if role in TIMES:
             zone = "UTC" if cells.name in sheet.in_utc else self.spec.time_zone or "UTC"
             return read_times(cells, zone, assumed)
@@ -121,46 +123,21 @@ class Typist:
                 return max(numbers, read_flags(cells), key=Parsed.readable_share)
             return numbers
         if role == "label":
-            return Parsed(
-                cells
-                if cells.dtype in (pl.String, pl.Boolean) or cells.dtype.is_integer()
-                else as_text(cells)
-            )
+            plain = cells.dtype == pl.String or cells.dtype.is_integer()
+            return Parsed(cells if plain else as_text(cells))
         if role == "outcome":
-            return Parsed(self._outcomes(sheet, cells))
+            return Parsed(read_outcomes(sheet, cells.name, self.spec, self.log))
         if role in ("name", "address", "text"):
             return Parsed(reduce_cards_in_text(read_text(cells), self.secret))
         keys = read_keys(cells, NO_CODE if role in ("id", "category", "country") else NO_KEY)
         return replace(keys, values=self._without_cards(keys.values, role))
 
     def _without_cards(self, keys: pl.Series, role: str) -> pl.Series:
-        if role in ("email", "phone") or (
-            role == "card" and keys.dtype == pl.Int64 and (keys >= 10**11).any()
-        ):
-            keys = keys.cast(pl.String)
-        if keys.dtype != pl.String or role not in ("card", "email", "phone", "category"):
-            return keys
-        return (reduce_cards if role == "card" else reduce_cards_in_text)(keys, self.secret)
-
-    def _outcomes(self, sheet: Sheet, cells: pl.Series) -> pl.Series:
-        texts = read_text(cells)
-        if stop_named(cells.name):
-            outcomes = texts.clear(len(texts))
-        else:
-            given = {plain(value): outcome for value, outcome in self.spec.outcomes.items()}
-            values = texts.drop_nulls().unique().sort()
-            known = {value: given.get(plain(value)) or outcome_meaning(value) for value in values}
-            if strange := [value for value, outcome in known.items() if outcome is None]:
-                self.log.note(
-                    f"Column {quoted(cells.name)} has outcomes of unknown meaning, taken as not "
-                    f"stopped: {listing(strange)}. Map any that stopped an order under [outcomes]."
-                )
-            meanings = pl.Series([outcome or None for outcome in known.values()], dtype=pl.String)
-            outcomes = texts.replace(values, meanings)
-        for column in sheet.cells:
-            if (stop := stop_named(column.name)) and not column.dtype.is_nested():
-                outcomes = outcomes.set(is_set(as_text(column)), stop)
-        return outcomes
+        if role == "card" and (keys.dtype == pl.String or (keys.cast(pl.Int64) >= 10**11).any()):
+            return reduce_cards(keys.cast(pl.String), self.secret)
+        if role in ("email", "phone") or (role == "category" and keys.dtype == pl.String):
+            return reduce_cards_in_text(keys.cast(pl.String), self.secret)
+        return keys
 
     def _good_rows(
         self, sheet: Sheet, columns: dict[str, tuple[pl.Series, Parsed]], roles: dict[str, str]
@@ -170,7 +147,7 @@ class Typist:
             typed.append(parsed.values.alias(name))
             if roles[name] == "amount" and parsed.signs is not None:
                 typed.append(parsed.signs.alias(SIGN))
-            for rows, problem, fix in self._problems(parsed, name, roles[name]):
+            for rows, problem, fix in self._problems(parsed, roles[name]):
                 self.log.faults.append(
                     Fault(sheet.adding(cells).keep(rows), problem, cells.name, fix)
                 )
@@ -178,31 +155,16 @@ class Typist:
         result = Sheet(sheet.name, pl.DataFrame(typed, height=len(sheet)), sheet.rows)
         return result if bad_rows is None else result.keep(~bad_rows)
 
-    def _problems(self, parsed: Parsed, name: str, role: str) -> list[tuple[pl.Series, str, str]]:
-        problems = []
+    def _problems(self, parsed: Parsed, role: str) -> Iterator[tuple[pl.Series, str, str]]:
+        """Bad rows, what is wrong with them, and what to do."""
         if parsed.bad is not None:
-            fix = 'If the column is not needed, set it to "ignore" in a spec (--spec).'
-            if role in TIMES:
-                zone = self.spec.time_zone or "UTC"
-                problem = "is not a date and time" + (f" in {zone}" if zone != "UTC" else "")
-                fix = "Times must be written one way throughout, such as 2026-01-31 14:05:00."
-            elif role in NUMBERS:
-                problem = "is not an amount" if role == "amount" else "is not a number"
-            else:
-                problem, fix = (
-                    ROUNDED,
-                    "Export the file again, and do not save it from a spreadsheet.",
-                )
-            problems.append((parsed.bad.fill_null(False), problem, fix if role != "amount" else ""))
+            zone = self.spec.time_zone or "UTC"
+            problem, fix = PROBLEMS.get("time" if role in TIMES else role, PROBLEMS["key"])
+            yield parsed.bad, problem + f" in {zone}" * (role in TIMES and zone != "UTC"), fix
         if role in ("id", "time") and parsed.values.has_nulls():
-            empty = parsed.values.is_null()
-            if (
-                empty := empty if parsed.bad is None else empty & ~parsed.bad.fill_null(False)
-            ).any():
-                problems.append((empty, f"gives the event no {role}", ""))
+            yield parsed.values.is_null(), f"gives the event no {role}", ""
         if role == "time" and self.checks_span and (far := _far_off(parsed.values)) is not None:
-            problems.append((far, "is many years away from the other events", ""))
-        return problems
+            yield far, "is many years away from the other events", ""
 
 
 def _far_off(times: pl.Series) -> pl.Series | None:
@@ -222,7 +184,7 @@ def _borrowed(
     proven: dict[tuple[int, str], str],
     cells: pl.Series,
 ) -> str | None:
-    """The format of the same file's other columns, of this column in other files, or of its kind."""
+    """The format of the file's other columns, of this column in other files, or of the export."""
     family = DATE_ORDERS if role in TIMES else MARKS
     for part in (0, 1):
         forms = {

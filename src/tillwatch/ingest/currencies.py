@@ -16,6 +16,7 @@ UNITS_PER_DOLLAR = {
     "IDR": 16_000,
     "VND": 25_000,
 }
+CODE_WORDS = frozenset(code.lower() for code in UNITS_PER_DOLLAR) - {"try"}
 # The currencies that each sign stands for, the commonest first.
 SIGNS = {
     "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "TWD", "ARS", "CLP", "COP", "UYU"),

@@ -7,8 +7,13 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from tillwatch.ingest.assignment import Assignment, column_of
 from tillwatch.ingest.currencies import UNITS_PER_DOLLAR
-from tillwatch.ingest.log import Log, count
+from tillwatch.ingest.labels import Stream
+from tillwatch.ingest.leaks import leaking_columns
+from tillwatch.ingest.log import Log, count, listing
+from tillwatch.ingest.outcomes import STOPPED
+from tillwatch.ingest.recognition import UNNEEDED
 from tillwatch.ingest.words import words
 from tillwatch.spec import Economics, Spec, duration, microseconds
 
@@ -19,13 +24,45 @@ DOMAIN_WORDS: dict[Domain, str] = {
     "clicks": "click clicks impression attributed install installed publisher placement creative",
     "listings": "listing listed seller auction bidder bid posted title",
 }
-STOPPED = ["failed", "declined", "cancelled", "refunded"]
 FEWEST_WAITS = 5
 MARGIN, FEE, REVIEW_COST, REVIEW_SHARE, USUAL_ORDER = 0.25, 15, 3, 0.02, 60
 EXACT_SPAN_ROWS = 2_000_000
 
 
-def domain_of(spec: Spec) -> Domain:
+def resolved(
+    spec: Spec, table: pl.DataFrame, stream: Stream, assigned: Assignment, log: Log
+) -> tuple[Spec, dict[str, str]]:
+    """The spec with every setting filled, and why each of its ignored columns is ignored."""
+    spec = replace(spec, domain=spec.domain or _domain_of(spec))
+    times, amounts = (column_of(table, spec, role) for role in ("time", "amount"))
+    if times is None:
+        log.note("No column gives the time, so this is a plain table, with no windows.")
+    elif spec.labels.delay is None:
+        delay = _delay_of(spec, times, stream.waits, log)
+        spec = replace(spec, labels=replace(spec.labels, delay=delay))
+    truth = pl.Series(dtype=pl.Boolean)
+    if len(stream.labels):
+        truth, could = standing_labels(stream.labels, len(table)), _could_be_reported(table, spec)
+        unreported = spec.labels.unreported or _unreported_of(stream.labels, truth, could)
+        spec = replace(spec, labels=replace(spec.labels, unreported=unreported))
+        if unreported == "good":
+            truth = truth.set(truth.is_null() & could, False)
+        if amounts is not None and (negative := int((amounts < 0).sum())):
+            log.note(f"{count(negative, 'event')} with a negative amount: leave out any refunds.")
+    guessed = {name: role for name, role in spec.columns.items() if name in assigned.guessed}
+    leaks = leaking_columns(table, guessed, truth, times)
+    left_out = assigned.left_out | leaks
+    if spec.formats.clock in left_out:
+        left_out[str(spec.formats.clock)] = "read as the time of day"
+    for why in dict.fromkeys(why for why in left_out.values() if why != UNNEEDED):
+        names = [name for name in left_out if left_out[name] == why]
+        log.note(f"Left out ({why}): {listing(names, 30)}.")
+    economics = _economics_of(spec, amounts, int(truth.sum()) / max(1, truth.count()))
+    columns = spec.columns | dict.fromkeys(leaks, "ignore")
+    return replace(spec, columns=columns, economics=economics), left_out
+
+
+def _domain_of(spec: Spec) -> Domain:
     said = {word for name in spec.columns for word in words(name)}
     votes = {domain: len(said & set(marks.split())) for domain, marks in DOMAIN_WORDS.items()}
     if spec.column("amount") is None and "ip" in said and said & {"app", "channel", "campaign"}:
@@ -33,11 +70,11 @@ def domain_of(spec: Spec) -> Domain:
     return max(votes, key=votes.__getitem__)
 
 
-def delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log) -> str:
+def _delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log) -> str:
     if len(waits) >= FEWEST_WAITS:
         delay = duration(int(np.quantile(waits.to_numpy(), 0.9)))
         log.note(
-            f"Nine in ten of {count(len(waits), 'fraud')} with a time were known within {delay}, so that is the delay."
+            f"Of {len(waits):,} frauds with a label time, nine in ten were known within {delay}."
         )
         return delay
     usual = USUAL_DELAYS[str(spec.domain)]
@@ -56,7 +93,7 @@ def standing_labels(labels: pl.DataFrame, rows: int) -> pl.Series:
     return (pl.Series(standing) == 1).set(pl.Series(standing < 0), None)
 
 
-def could_be_reported(table: pl.DataFrame, spec: Spec) -> pl.Series:
+def _could_be_reported(table: pl.DataFrame, spec: Spec) -> pl.Series:
     """The events that are mature, and that the shop did not stop."""
     could = pl.repeat(True, pl.len())
     if (time := spec.column("time")) and spec.labels.delay:
@@ -68,7 +105,7 @@ def could_be_reported(table: pl.DataFrame, spec: Spec) -> pl.Series:
     return table.select(could).to_series()
 
 
-def unreported_of(
+def _unreported_of(
     labels: pl.DataFrame, standing: pl.Series, could: pl.Series
 ) -> Literal["good", "unknown"]:
     if not (standing.is_null() & could).any():
@@ -78,7 +115,7 @@ def unreported_of(
     return "good" if good.is_in(labels.filter("fraud")["row"].implode()).all() else "unknown"
 
 
-def economics_of(spec: Spec, amounts: pl.Series | None, fraud_share: float) -> Economics:
+def _economics_of(spec: Spec, amounts: pl.Series | None, fraud_share: float) -> Economics:
     given = spec.economics
     value = given.value or 1
     if spec.column("amount") is None:
@@ -101,6 +138,7 @@ def _units_per_dollar(spec: Spec, amounts: pl.Series | None) -> int:
     """By the currency; where none is named, amounts in the thousands suggest a small unit."""
     if spec.currency.base in UNITS_PER_DOLLAR:
         return UNITS_PER_DOLLAR[spec.currency.base]
-    sample = [] if amounts is None else amounts.gather_every(len(amounts) // 2_000 + 1).drop_nulls()
-    usual = float(np.median(sample)) if len(sample) else 0
-    return int(10 ** round(math.log10(usual / USUAL_ORDER))) if 2_000 < usual < 1e12 else 1
+    usual = None if amounts is None else amounts.gather_every(len(amounts) // 2_000 + 1).median()
+    if not isinstance(usual, float) or not 2_000 < usual < 1e12:
+        return 1
+    return int(10 ** round(math.log10(usual / USUAL_ORDER)))

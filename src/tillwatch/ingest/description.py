@@ -78,7 +78,8 @@ def _money(spec: Spec) -> str:
     parts.append(f"chargeback fee {money.chargeback_fee:,.10g}{unit}")
     if money.review_share:
         parts.append(
-            f"review cost {money.review_cost:,.10g}{unit}, for at most {100 * money.review_share:.4g}% of events"
+            f"review cost {money.review_cost:,.10g}{unit}, "
+            f"for at most {100 * money.review_share:.4g}% of events"
         )
     else:
         parts.append("no review")

@@ -1,11 +1,14 @@
 """From the values that mark events to a stream of labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from tillwatch.errors import InputError
+from tillwatch.ingest.assignment import column_of, dates_are_labels
+from tillwatch.ingest.cards import without_cards
 from tillwatch.ingest.log import Log, count, listing, quoted
 from tillwatch.ingest.meanings import (
     Meaning,
@@ -15,11 +18,13 @@ from tillwatch.ingest.meanings import (
     reason_meaning,
 )
 from tillwatch.ingest.times import DAY, MOMENT
-from tillwatch.ingest.words import FRAUD, words
+from tillwatch.ingest.words import FRAUD, REASON, words
 from tillwatch.spec import Labels, Spec
 from tillwatch.spec.settings import LabelValue
 
-SCHEMA = pl.Schema({"row": pl.Int64, "reference": pl.String, "time": MOMENT, "fraud": pl.Boolean})
+SCHEMA = pl.Schema(
+    {"row": pl.Int64(), "reference": pl.String(), "time": MOMENT, "fraud": pl.Boolean()}
+)
 MOST_VALUES = 500
 COPIED = 0.95
 
@@ -35,7 +40,7 @@ class Marks:
 
     @property
     def gives_reasons(self) -> bool:
-        return bool({"reason", "type"} & set(words(self.header or "")))
+        return bool((REASON | {"type"}) & set(words(self.header or "")))
 
 
 @dataclass(frozen=True)
@@ -49,51 +54,52 @@ def column_marks(
     table: pl.DataFrame, rows: pl.Series | None, spec: Spec, source: str
 ) -> list[Marks]:
     """`rows` gives each row's event, where repeats were merged."""
-    label, time = spec.column("label"), spec.column("label_time")
-    times = pl.col(time) if time and time in table else pl.lit(None, MOMENT)
-    if label and label in table:
-        value = pl.col(label)
-    elif label is None and time and time in table and FRAUD & set(words(time)):
-        value = pl.when(times.is_not_null()).then(True)
-    else:
+    values, times = (column_of(table, spec, role) for role in ("label", "label_time"))
+    if times is not None and dates_are_labels(spec):
+        source, values = (
+            f"column {quoted(times.name)}",
+            times.is_not_null().set(times.is_null(), None),
+        )
+    if values is None:
         return []
     frame = table.select(
         row=pl.int_range(pl.len()) if rows is None else rows,
         reference=pl.lit(None, pl.String),
-        time=times,
-        value=value,
+        time=pl.lit(None, MOMENT) if times is None else times,
+        value=values,
     )
-    return [Marks(source, label, frame.drop_nulls("value"))]
+    return [Marks(source, spec.column("label"), frame.drop_nulls("value"))]
 
 
 def label_stream(sources: Sequence[Marks], times: pl.Series | None, spec: Spec, log: Log) -> Stream:
     parts, waits = [pl.DataFrame(schema=SCHEMA)], [pl.Series(dtype=pl.Int64)]
-    seen: dict[Meaning, list[LabelValue]] = {"fraud": [], "good": [], "unknown": []}
+    seen: dict[LabelValue, Meaning] = {}
     for marks in sources:
         meanings = _meanings(marks, spec)
-        for value, meaning in meanings.items():
-            if marks.header is not None and not _is_foreign(marks, spec):
-                seen[meaning].append(_as_written(value))
         _tell(marks, meanings, log)
-        values = pl.Series(list(meanings), dtype=marks.frame["value"].dtype)
-        fraud, good = (
-            values.filter(pl.Series([m == kind for m in meanings.values()], dtype=pl.Boolean))
-            for kind in ("fraud", "good")
-        )
-        frame = marks.frame.with_columns(fraud=pl.col("value").is_in(fraud.implode()))
-        if len(fraud) + len(good) < len(values):
-            frame = frame.filter(pl.col("fraud") | pl.col("value").is_in(good.implode()))
-        frame = _timed(frame.select(SCHEMA.names()), times, marks.source, spec, log)
+        if marks.header is not None and not _is_foreign(marks, spec):
+            seen |= {_as_written(value): meaning for value, meaning in meanings.items()}
+        frame = _timed(_judged(marks.frame, meanings), times, marks.source, spec, log)
         if times is not None and not marks.by_staff and frame["time"].count():
             known = frame.filter("fraud").group_by("row").agg(pl.min("time")).drop_nulls()
             waits.append((known["time"] - times.gather(known["row"])).dt.total_microseconds())
         parts.append(frame)
     settings = spec.labels
     if sources and settings.fraud is None:
-        inverted = counts_good_news(spec.column("label") or "")
-        frauds = _distinct(seen["fraud"]) or (int(not inverted),)
-        settings = replace(settings, fraud=frauds, good=settings.good or _distinct(seen["good"]))
+        usual = int(not counts_good_news(spec.column("label") or ""))
+        good = settings.good or _values(seen, "good")
+        settings = replace(settings, fraud=_values(seen, "fraud") or (usual,), good=good)
     return Stream(pl.concat(parts), settings, pl.concat(waits))
+
+
+def _judged(frame: pl.DataFrame, meanings: dict[LabelValue, Meaning]) -> pl.DataFrame:
+    def means(*wanted: Meaning) -> pl.Expr:
+        values = [value for value, meaning in meanings.items() if meaning in wanted]
+        return pl.col("value").is_in(pl.Series(values, dtype=frame["value"].dtype).implode())
+
+    if "unknown" in meanings.values():
+        frame = frame.filter(means("fraud", "good"))
+    return frame.with_columns(fraud=means("fraud")).select(SCHEMA.names())
 
 
 def _is_foreign(marks: Marks, spec: Spec) -> bool:
@@ -105,11 +111,11 @@ def _is_foreign(marks: Marks, spec: Spec) -> bool:
 
 
 def _meanings(marks: Marks, spec: Spec) -> dict[LabelValue, Meaning]:
-    values = marks.frame["value"].unique().sort().to_list()
+    values = marks.frame["value"].unique().sort()
     if marks.header is None:
         return dict.fromkeys(values, "fraud")
     where = f"{marks.source}, column {quoted(marks.header)}"
-    if len(values) > MOST_VALUES:
+    if len(values) > MOST_VALUES and not marks.gives_reasons:
         raise InputError(
             f"{where} has {len(values):,} different values, so it cannot be the label. "
             "Name the right column with --label."
@@ -117,29 +123,23 @@ def _meanings(marks: Marks, spec: Spec) -> dict[LabelValue, Meaning]:
     settings = Labels() if _is_foreign(marks, spec) else spec.labels
     listed: dict[str, Meaning] = {plain(value): "unknown" for value in settings.unknown}
     listed |= {plain(value): "good" for value in settings.good or ()}
-    frauds = {plain(value) for value in settings.fraud or ()}
-    listed |= dict.fromkeys(frauds, "fraud")
-    inverted = counts_good_news(marks.header)
+    listed |= {plain(value): "fraud" for value in settings.fraud or ()}
+    # `fraud = [1]` says nothing about words, nor `fraud = ["scam"]` about yes and no.
+    sorts = {_is_answer(plain(value), marks) for value in settings.fraud or ()}
 
     def meaning(value: str) -> Meaning | None:
-        if value in listed:
-            return listed[value]
-        answer = value in ("0", "1")
-        usual = label_meaning(value, inverted)
-        if marks.gives_reasons and not answer and usual != "good":
-            usual = reason_meaning(value)
-        # `fraud = [1]` says nothing about words, nor `fraud = ["scam"]` about yes and no.
-        speaks = any((fraud in ("0", "1")) == answer or fraud.isdigit() for fraud in frauds)
-        speaks &= answer or not all(fraud.lstrip("-").isdigit() for fraud in frauds)
-        if usual == "unknown" or not frauds:
-            return usual
-        if answer and frauds & {"0", "1"}:
-            return "good"
-        if settings.good is None and (speaks or (usual is None and value.lstrip("-").isdigit())):
-            return "unknown" if marks.gives_reasons else "good"
-        return usual
+        usual = label_meaning(value, counts_good_news(marks.header or ""))
+        is_answer = _is_answer(value, marks)
+        is_reason = marks.gives_reasons and not is_answer and usual != "good"
+        if (
+            usual != "unknown"
+            and is_answer in sorts
+            and (settings.good is None or value in ("0", "1"))
+        ):
+            return "unknown" if is_reason else "good"
+        return usual or (reason_meaning(value) if is_reason else None)
 
-    found = {value: meaning(plain(value)) for value in values}
+    found = {value: listed.get(plain(value)) or meaning(plain(value)) for value in values}
     if strange := [value for value, known in found.items() if known is None]:
         raise InputError(
             f"{where}: cannot tell whether {listing(strange, 6)} means fraud. If that is a slip, "
@@ -150,27 +150,22 @@ def _meanings(marks: Marks, spec: Spec) -> dict[LabelValue, Meaning]:
     return {value: known for value, known in found.items() if known}
 
 
+def _is_answer(value: str, marks: Marks) -> bool:
+    """Yes, no, or a number in their place. Among reasons, other numbers are the schemes' codes."""
+    return value in ("0", "1") or (value.lstrip("-").isdigit() and not marks.gives_reasons)
+
+
 def _tell(marks: Marks, meanings: dict[LabelValue, Meaning], log: Log) -> None:
+    """Print how reasons were sorted, and which values gave no label."""
     if marks.header is None:
         log.note(f"Every event listed in {marks.source} counts as fraud.")
         return
-    spoken = {value: meaning for value, meaning in meanings.items() if plain(value)}
-    if not marks.gives_reasons and "unknown" not in spoken.values():
-        return
-    counts = dict(marks.frame["value"].value_counts().iter_rows())
-    titles = {
-        "fraud": "Fraud",
-        "good": "Good",
-        "unknown": "Not fraud" if marks.gives_reasons else "No label",
-    }
-    for kind, title in titles.items():
-        values = sorted(
-            (v for v, meaning in spoken.items() if meaning == kind),
-            key=counts.__getitem__,
-            reverse=True,
-        )
-        if values and (marks.gives_reasons or kind == "unknown"):
-            shown = ", ".join(f"{quoted(value)} ({counts[value]:,})" for value in values[:15])
+    titles = {"fraud": "Fraud", "good": "Good", "unknown": "Not fraud"}
+    for kind, title in (titles if marks.gives_reasons else {"unknown": "No label"}).items():
+        if values := [v for v, meaning in meanings.items() if meaning == kind and plain(v)]:
+            found = marks.frame["value"].filter(marks.frame["value"].is_in(values))
+            counts = found.value_counts().sort("count", "value", descending=[True, False])
+            shown = ", ".join(f"{quoted(value)} ({n:,})" for value, n in counts.head(15).rows())
             log.note(f"{title} in {marks.source}: {shown}{' and others' * (len(values) > 15)}.")
 
 
@@ -187,11 +182,7 @@ def _timed(
     if early.count() and int(early.sum()) >= COPIED * early.count():
         log.note(f"The label times in {source} only copy the event times, so the delay applies.")
         return frame.with_columns(time=pl.lit(None, MOMENT))
-    local = known.dt.convert_time_zone(spec.time_zone or "UTC").dt.replace_time_zone(None)
-    if (
-        any((clock.dt.epoch("us") % DAY == 0).all() for clock in (local, known))
-        and not (times.dt.epoch("us").head(1_000) % (DAY // 96) == 0).all()
-    ):
+    if _are_bare_dates(known, spec) and not _are_bare_dates(times.head(1_000), spec):
         known = known.dt.offset_by("1d")  # A bare date is surely known only once that day is over.
         early = known <= happened
     if early.any():
@@ -203,16 +194,18 @@ def _timed(
     return frame.sort("time", maintain_order=True)
 
 
+def _are_bare_dates(times: pl.Series, spec: Spec) -> bool:
+    local = times.dt.convert_time_zone(spec.time_zone or "UTC").dt.replace_time_zone(None)
+    return any((clock.dt.epoch("us") % DAY == 0).all() for clock in (local, times))
+
+
 def _as_written(value: LabelValue) -> LabelValue:
     text = str(value).strip()
-    return (
-        int(text)
-        if text.isascii() and text.isdigit()
-        else text
-        if isinstance(value, str)
-        else value
-    )
+    if text in ("true", "false"):
+        return text == "true"
+    return int(text) if re.fullmatch("0|[1-9][0-9]{0,8}", text) else without_cards(text)
 
 
-def _distinct(values: list[LabelValue]) -> tuple[LabelValue, ...]:
-    return tuple({plain(value): value for value in reversed(values)}.values())[::-1]
+def _values(seen: dict[LabelValue, Meaning], wanted: Meaning) -> tuple[LabelValue, ...]:
+    """One spelling of each value that has this meaning."""
+    return tuple({plain(v): v for v, meaning in seen.items() if meaning == wanted}.values())

@@ -3,8 +3,6 @@
 import re
 from typing import Literal
 
-import polars as pl
-
 from tillwatch.ingest.parsed import EMPTY_WORDS
 from tillwatch.ingest.words import GOOD_NEWS, NO, YES, words
 from tillwatch.spec import identifier
@@ -31,17 +29,6 @@ FRAUD_REASON = re.compile(
     r"|^(10 [1-5]|4837|4840|4849|4863|4870|4871|f(10|14|24|29|30|31)|ua0[1256])\b"
 )
 DENIED = re.compile(r"\b(not?|non|not a) ?fraud|^tagged")
-OUTCOMES = {
-    "paid": r"^partial\w* refund|^(paid|succe|complete|captured|settled|approved|accepted|authori[sz]ed"
-    r"|fulfilled|shipped|delivered|processing|ok$|dispute|charge ?back|partially paid|pag[oa]"
-    r"|aprovad|aprobad|conclu|bezahlt|abgeschlossen|paye|termine|effectue)",
-    "refunded": r"refund|revers|returned|reembols|estornad|devol|erstattet|rembours",
-    "cancelled": r"cancel|void|annul|anulad|storn|abgebrochen",
-    "declined": r"declin|block|reject|denied|refus|recusad|rechazad|negad|abgelehnt|not approved",
-    "failed": r"fail|error|expired|unpaid|not paid|abandon|incomplete|unsucce|requires payment"
-    r"|timeout|timed out|falh|fallid|fehl|echou",
-}
-UNSETTLED = re.compile(r"pend|on hold|uncaptured|open|new|created|review|requires|ausstehend")
 
 
 def plain(value: object) -> str:
@@ -73,18 +60,3 @@ def label_meaning(value: str, inverted: bool = False) -> Meaning | None:
 def reason_meaning(value: str) -> Meaning:
     """A dispute over delivery says nothing of fraud, so it does not undo an earlier warning."""
     return "fraud" if FRAUD_REASON.search(value) and not DENIED.search(value) else "unknown"
-
-
-def outcome_meaning(value: object) -> str | None:
-    """An outcome, "" for one that is not settled yet, or None for an unknown word."""
-    text = plain(value).removeprefix("wc ")
-    for outcome, pattern in OUTCOMES.items():
-        if re.search(pattern, text):
-            return outcome
-    return "" if not text or UNSETTLED.search(text) else None
-
-
-def is_set(texts: pl.Series) -> pl.Series:
-    """Where a column such as "Cancelled at" or `is_refunded` says that it happened."""
-    lower = texts.str.to_lowercase()
-    return (lower.is_in(YES) | lower.str.contains(r"(19|20)\d\d|\d/\d+/\d|^\d{9}")).fill_null(False)

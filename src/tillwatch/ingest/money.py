@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from tillwatch.errors import InputError
+from tillwatch.ingest.assignment import column_of
 from tillwatch.ingest.columns import SIGN
-from tillwatch.ingest.currencies import currency_code
-from tillwatch.ingest.log import Log, count, listing
-from tillwatch.ingest.roles import CURRENCY_CODES
+from tillwatch.ingest.currencies import CODE_WORDS, currency_code
+from tillwatch.ingest.log import Log, count, listing, quoted
+from tillwatch.ingest.outcomes import never_paid
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.words import words
 from tillwatch.spec import Currency, Spec
@@ -27,23 +28,24 @@ def conversion_columns(sheets: Sequence[Sheet], roles: dict[str, str]) -> dict[s
 def in_one_currency(
     table: pl.DataFrame, spec: Spec, training: bool, log: Log
 ) -> tuple[pl.DataFrame, Currency]:
-    amount, given = spec.column("amount"), spec.currency
-    if amount is None or amount not in table:
-        return table, given
-    base = given.base and currency_code(given.base, None)
-    rates = {currency_code(code, base): rate for code, rate in given.rates.items()}
-    written = [name for name in (spec.column("currency"), SIGN) if name in table]
+    """The table with its amounts converted, and the base and rates that did it."""
+    amounts = column_of(table, spec, "amount")
+    if amounts is None:
+        return table, spec.currency
+    base = spec.currency.base and currency_code(spec.currency.base, None)
+    rates = {currency_code(code, base): rate for code, rate in spec.currency.rates.items()}
+    written = [name for name in (*spec.having("currency")[:1], SIGN) if name in table]
     if not written:
-        named = [word.upper() for word in words(amount) if word in CURRENCY_CODES]
-        return table, Currency(base or next(iter(named), None), rates)
-    codes = _codes(table.select(pl.coalesce(written).cast(pl.String)).to_series(), base)
-    money = pl.DataFrame({"amount": table[amount], "code": codes, "converted": None})
+        named = (word.upper() for word in words(amounts.name) if word in CODE_WORDS)
+        return table, Currency(base or next(named, None), rates)
+    codes = _codes(table.select(pl.coalesce(pl.col(written).cast(pl.String))).to_series(), base)
+    converted = amounts.clear(len(amounts))
     if CONVERTED_TO in table and CONVERTED_TO not in spec.having("category", "currency"):
         targets = _codes(table[CONVERTED_TO].cast(pl.String), base)
         base = base or _commonest(targets)
         usable = targets.eq_missing(base) & (table[CONVERTED] != 0).fill_null(False)
-        money = money.with_columns(converted=table[CONVERTED].set(~usable, None))
-        rates = _rates_paid(money, base) | rates
+        converted = table[CONVERTED].set(~usable, None)
+        rates = _rates_paid(codes, converted / amounts, base) | rates
     base = base or _commonest(codes.filter(~codes.is_in(list(rates))))
     if base is None and rates:
         raise InputError('[currency] has rates, but no base: name theirs, such as base = "USD".')
@@ -51,15 +53,14 @@ def in_one_currency(
     if not foreign.any():
         return table, Currency(base, rates)
     rate = codes.replace_strict(rates | {str(base): 1.0}, default=None, return_dtype=pl.Float64)
-    values = money["converted"].cast(pl.Float64).fill_null(money["amount"] * rate)
-    values = values.zip_with(foreign, money["amount"])
-    unpriced = values.is_null() & money["amount"].is_not_null()
-    if (outcome := spec.column("outcome")) in table:
-        unpriced &= ~table[str(outcome)].is_in(["failed", "declined"]).fill_null(False)
+    values = converted.fill_null(amounts * rate).zip_with(foreign, amounts)
+    unpriced = values.is_null() & amounts.is_not_null()
+    if (outcomes := column_of(table, spec, "outcome")) is not None:
+        unpriced &= ~never_paid(outcomes)  # No money moved, and the attempt still counts.
     if unpriced.any():
         raise _no_rates(codes.filter(unpriced), str(base), spec.column("currency"), training)
     log.note(f"Converted {count(int(foreign.sum()), 'amount')} to {base}.")
-    return table.with_columns(values.alias(amount)), Currency(base, rates)
+    return table.with_columns(values.alias(amounts.name)), Currency(base, rates)
 
 
 def _codes(written: pl.Series, base: str | None) -> pl.Series:
@@ -73,28 +74,26 @@ def _commonest(codes: pl.Series) -> str | None:
     return modes[0] if len(modes) else None
 
 
-def _rates_paid(money: pl.DataFrame, base: str | None) -> dict[str, float]:
+def _rates_paid(codes: pl.Series, rates: pl.Series, base: str | None) -> dict[str, float]:
     """Kept for events that have no converted amount yet, as at checkout."""
-    rate = pl.col("converted") / pl.col("amount")
-    paid = money.filter(pl.col("code").ne_missing(base), rate.is_between(1e-15, 1e15)).drop_nulls(
-        "code"
-    )
-    medians = paid.group_by("code").agg(rate.median().round_sig_figs(5)).sort("code")
-    return dict(medians.iter_rows())
+    code, rate = pl.col("code"), pl.col("rate")
+    paid = pl.DataFrame({"code": codes, "rate": rates}).drop_nulls()
+    paid = paid.filter(code.ne_missing(base), rate.is_between(1e-15, 1e15))
+    return dict(paid.group_by(code).agg(rate.median().round_sig_figs(5)).sort(code).iter_rows())
 
 
 def _no_rates(codes: pl.Series, base: str, column: str | None, training: bool) -> InputError:
-    others = (
-        codes.value_counts().sort("count", codes.name, descending=[True, False])[:, 0].to_list()
-    )
+    counts = codes.alias("code").value_counts().sort("count", "code", descending=[True, False])
+    others = counts["code"].to_list()
     lines = [
-        f"The amounts are in {base} and also in {listing(others, 6)}, and cannot be added up as "
-        f"one. In a spec, a text file given with --spec, say what one unit of each is worth"
-        + (":" if training else ", and train again:"),
-        f'  [currency]\n  base = "{base}"\n  rates = {{ {others[0]} = 1.08 }}   # with the real rate',
+        f"the amounts are in {quoted(base)} and also in {listing(others, 6)}, which cannot be "
+        "added up as one. In a spec, a text file given with --spec, say what one unit of each "
+        f"other currency is worth{'' if training else ', and train again'}:",
+        "  [currency]",
+        f"  base = {quoted(base)}",
+        f"  rates = {{ {quoted(others[0])} = 1.0 }}   # put the real rate in place of 1.0",
     ]
-    if column:
-        lines.append(
-            f'If the amounts are all in one currency already, write instead:\n  [columns]\n  "{column}" = "category"'
-        )
+    if column and training:
+        lines += ["If the amounts were converted to one currency already, write instead:"]
+        lines += ["  [columns]", f'  {quoted(column)} = "category"']
     return InputError("\n".join(lines))

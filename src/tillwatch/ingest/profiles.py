@@ -7,11 +7,12 @@ from typing import Literal
 import polars as pl
 
 from tillwatch.ingest.cards import is_card_number
+from tillwatch.ingest.clocks import is_clock
 from tillwatch.ingest.numbers import read_flags, read_numbers
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.text import NO_KEY, read_keys, read_text
-from tillwatch.ingest.times import is_clock, read_times
-from tillwatch.ingest.words import words
+from tillwatch.ingest.times import read_times
+from tillwatch.ingest.words import STATISTIC, TIME, words
 
 Kind = Literal[
     "empty", "nested", "flag", "whole", "number", "time", "clock", "email", "ip", "card", "text"
@@ -68,6 +69,8 @@ class Profile:
             return "nested"
         if texts.is_empty():
             return "empty" if self.values.is_empty() or self.distinct == 1 else "text"
+        if self.share(r"^\[.*\]$") > 0.9:
+            return "nested"
         if is_clock(texts):
             return "clock"
         if dtype in (pl.Datetime, pl.Date):
@@ -92,6 +95,15 @@ class Profile:
     def holds_card_numbers(self) -> bool:
         texts = self.texts.head(200)
         return sum(map(is_card_number, texts)) > 0.6 * len(texts)
+
+    @cached_property
+    def holds_epochs(self) -> bool:
+        """Numbers that are times, which only the name can tell from other numbers."""
+        named = self.says(TIME | {"dob"}) and not self.says(STATISTIC - {"seconds"})
+        if self.kind not in ("whole", "number") or not named:
+            return False
+        times = read_times(self.texts)
+        return times.form != "seconds" and times.readable_share() > 0.5
 
     @staticmethod
     def mostly(matches: int, total: int) -> bool:

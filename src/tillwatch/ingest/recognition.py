@@ -35,7 +35,7 @@ def _found(sheet: Sheet, headers: str) -> list[str]:
 
 
 def _aliases(sheet: Sheet, export: Export) -> dict[str, str]:
-    aliases = {}
+    aliases: dict[str, str] = {}
     for group in export.spellings.split(","):
         if present := _found(sheet, group.replace("|", ",")):
             aliases |= dict.fromkeys(group.split("|"), present[0])

@@ -94,7 +94,7 @@ def _flat(record: Any, prefix: str = "", depth: int = 0) -> dict[str, Any]:
         raise ValueError
     if not prefix and dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}.", depth + 1)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from tillwatch.ingest.log import Log, count
-from tillwatch.ingest.meanings import is_set
 from tillwatch.ingest.numbers import read_numbers
+from tillwatch.ingest.outcomes import happened
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.text import read_text
 
@@ -110,7 +110,7 @@ def stopped_for_fraud(sheet: Sheet, status: str, *remarks: str) -> pl.Series:
         written.select(
             says=pl.any_horizontal(says),
             status=texts(sheet, status).str.to_lowercase(),
-            cancelled=is_set(texts(sheet, "Cancelled at")),
+            cancelled=happened(texts(sheet, "Cancelled at")),
         )
         .select(
             pl.when(~c.says.fill_null(False))

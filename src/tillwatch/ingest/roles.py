@@ -1,20 +1,20 @@
 """Guessing each column's role from its name and its values."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tillwatch.ingest import words as w
-from tillwatch.ingest.currencies import UNITS_PER_DOLLAR
-from tillwatch.ingest.meanings import label_meaning, outcome_meaning, plain
 from tillwatch.ingest.profiles import Profile
-from tillwatch.ingest.times import read_times
+from tillwatch.ingest.ranks import RANKS, names_an_event, outcome_rank
 
-CURRENCY_CODES = frozenset(code.lower() for code in UNITS_PER_DOLLAR)
-UNIQUE = 0.98
 LATER = "written after the decision"
 EDITABLE = "staff can edit it"
 VERDICT = "another system's verdict"
+UNIQUE = "different in every row"
 LAST_DIGITS = "last digits would help to guess a card number"
+UNUSABLE_KINDS = {"empty": "empty", "nested": "holds lists", "clock": "a time of day alone"}
+COUNTING = ("num", "number", "total", "no")
+NUMERIC = ("flag", "whole", "number")
 
 
 @dataclass(frozen=True)
@@ -25,133 +25,15 @@ class Guess:
 
 def guess_roles(columns: Iterable[Profile], taken: Iterable[str]) -> dict[str, Guess]:
     """Roles for these columns. Those in `taken` that only one column can have are not given."""
-    remaining, guesses = {column.name: column for column in columns}, {}
-    taken = set(taken)
-    for role, rank in SINGLE.items():
-        ranked = [(fit, name) for name, c in remaining.items() if (fit := rank(c)) is not None]
-        if ranked and role not in taken:
-            name = min(ranked, key=lambda pair: pair[0])[1]
+    remaining, guesses, given = {column.name: column for column in columns}, {}, set(taken)
+    for role in [role for role in RANKS if role not in given]:
+        ranks = {n: rank for n, c in remaining.items() if (rank := RANKS[role](c)) is not None}
+        if ranks:
+            name = min(ranks, key=ranks.__getitem__)
             guesses[name] = Guess(role)
+            given.add(role)
             del remaining[name]
-    timed = "time" in taken or Guess("time") in guesses.values()
-    return guesses | {name: _guess(column, timed) for name, column in remaining.items()}
-
-
-def label_rank(column: Profile) -> float | None:
-    """Like the other ranks: lower fits better, and None does not fit."""
-    if column.kind in ("nested", "clock", "number") or column.says(w.EARLIER):
-        return None
-    reasons = column.says({"reason"})
-    if column.kind == "time" or (column.distinct > 12 and not reasons):
-        return None
-    values = {plain(value) for value in column.values.unique().head(100)}
-    meanings = {label_meaning(value) for value in values}
-    spelt_out = any(label_meaning(value) == "fraud" for value in values - {"0", "1"})
-    understood = None not in meanings
-    vocabulary = w.FRAUD | w.LABEL | w.GOOD_NEWS | w.LABEL_QUALIFIER
-    rank = len(column.words) / 100 + (0 if understood else 5) + (column.kind == "empty") * 10
-    if column.says_only(vocabulary):
-        if column.says({"fraud", "isfraud", "fraude", "fraudulent", "label"}):
-            return rank + column.says({"flagged"}) if len(values) <= 5 or reasons else None
-        if column.says({"bot", "spam"}) and not understood:
-            return None
-        if column.says(w.FRAUD) and (understood or reasons):
-            return rank + 1
-        if column.says(w.LABEL | w.GOOD_NEWS - {"not", "non"}) and understood and len(values) > 1:
-            return rank + 2
-    return 3 if spelt_out and understood else None
-
-
-def _label_time_rank(column: Profile) -> float | None:
-    named = column.says(w.FRAUD | {"label", "labeled", "labelled", "reported", "known"})
-    timely = column.kind == "time" or (
-        column.kind in ("empty", "whole", "number") and column.says(w.TIME)
-    )
-    fits = named and timely and not column.says(w.EARLIER | w.STATISTIC | {"due", "last"})
-    return len(column.words) if fits else None
-
-
-def _time_rank(column: Profile) -> float | None:
-    if column.says(w.LATER | w.FUTURE_DATE | {"birth", "dob", "born", "birthday", "due"}):
-        return None
-    named = column.says(w.TIME) and column.says_only(
-        w.TIME | w.EVENT | {"epoch", "unix", "ms", "s"}
-    )
-    if column.kind in ("whole", "number"):
-        if not column.says(w.TIME) or column.says(w.STATISTIC - {"seconds"} | w.OTHER_DATE):
-            return None
-        times = read_times(column.texts)
-        elapsed = times.form == "seconds"
-        long_enough = named and not column.says({"day", "date"}) and (column.numbers > 10_000).any()
-        return (
-            3 + elapsed if times.readable_share() > 0.5 and (long_enough or not elapsed) else None
-        )
-    if column.kind == "text" and named and column.share(r"\d.*[-/.: ].*\d") > 0.5:
-        return 6  # Unreadable, which is better said than passed over.
-    if column.kind != "time":
-        return None
-    if column.says(w.OTHER_DATE):
-        return 5 if column.filled == 1 and not read_times(column.texts).values.has_nulls() else None
-    return (
-        (not named) + 4 * (1 - column.filled) + (column.share(":") < 0.5) / 2
-        if named or column.filled > 0.9
-        else None
-    )
-
-
-def _amount_rank(column: Profile) -> float | None:
-    found = [w.AMOUNT.index(word) for word in column.words if word in w.AMOUNT]
-    if not found or column.says(w.NOT_THE_AMOUNT - {"is"}) or column.is_code:
-        return None
-    exact = column.says_only(w.AMOUNT_QUALIFIER | CURRENCY_CODES | set(w.AMOUNT))
-    unreadable = column.kind == "text" and exact and column.share(r"\d") > 0.5
-    if column.kind not in ("whole", "number") and not unreadable:
-        return None
-    if exact:
-        converted = column.says(CURRENCY_CODES | {"converted"})
-        return min(found) - converted / 2 + len(column.words) / 100
-    return 100 + min(found) if column.says({"amount", "amt", "price"}) else None
-
-
-def names_an_event(column: Profile) -> bool:
-    return (
-        column.says_only(w.KEY | w.EVENT | {"de", "do", "da"})
-        and not column.says({"fingerprint", "fp"})
-        and column.words not in (("code",), ("item", "code"), ("payment", "code"))
-    )
-
-
-def _id_rank(column: Profile) -> float | None:
-    if not names_an_event(column) or column.kind not in ("whole", "text", "flag"):
-        return None
-    sure = column.says({"id", "uuid"}) and not column.says({"item", "ad"})
-    if column.uniqueness <= (0.5 if sure else 0.9) or column.filled < 0.7:
-        return None
-    if not column.says(w.KEY) and column.kind == "whole" and column.uniqueness < UNIQUE:
-        return None
-    own = column.words == ("id",) or column.says({"event"})
-    return 10 * (1 - round(column.uniqueness * column.filled, 1)) + (not sure) + (not own) / 2
-
-
-def _outcome_rank(column: Profile) -> float | None:
-    if w.stop_named(column.name) and column.kind in ("flag", "time"):
-        return 2
-    if column.kind != "text" or column.distinct > 30 or not column.says(w.OUTCOME):
-        return None
-    known = sum(outcome_meaning(text) is not None for text in column.texts)
-    if known < len(column.texts) / 2 or not column.says_only(w.OUTCOME | w.OUTCOME_OWNER):
-        return None
-    return 0 if column.says({"payment", "financial"}) else 1
-
-
-SINGLE: dict[str, Callable[[Profile], float | None]] = {
-    "label": label_rank,
-    "label_time": _label_time_rank,
-    "time": _time_rank,
-    "amount": _amount_rank,
-    "id": _id_rank,
-    "outcome": _outcome_rank,
-}
+    return guesses | {name: _guess(c, "time" in given) for name, c in remaining.items()}
 
 
 def _guess(column: Profile, timed: bool) -> Guess:
@@ -159,99 +41,87 @@ def _guess(column: Profile, timed: bool) -> Guess:
         return Guess("ignore", why)
     if column.kind in ("email", "ip", "card"):
         return Guess(column.kind)
-    if column.kind == "time" or (column.says(w.OTHER_DATE) and _holds_epochs(column)):
+    if column.kind == "time" or column.holds_epochs:
         return Guess("date") if timed else Guess("ignore", "the events have no time to age it by")
-    if (
-        column.kind in ("flag", "whole", "number")
-        and column.says_only(w.QUANTITY | w.EVENT | {"total", "items"})
-        and column.says(w.QUANTITY)
-    ):
-        return Guess("quantity")
-    if column.kind in ("flag", "number"):
-        return Guess("number")
-    if (
-        column.kind == "whole"
-        and not column.is_code
-        and (
-            column.says(w.STATISTIC)
-            or column.words[:1] in (("num",), ("number",), ("total",), ("no",))
-        )
-    ):
-        return Guess("number")
-    return _by_name(column) or _by_values(column)
-
-
-def _holds_epochs(column: Profile) -> bool:
-    numeric = column.kind in ("whole", "number") and column.says(w.TIME | {"dob"})
-    return numeric and not column.says(w.STATISTIC) and read_times(column.texts).form != "seconds"
+    if role := _as_measure(column) or _as_personal(column):
+        return Guess(role)
+    return _as_code(column, timed) or _by_values(column)
 
 
 def _why_unusable(column: Profile) -> str | None:
-    if column.kind == "empty":
-        return "empty"
-    if column.kind == "nested":
-        return "holds lists"
-    if column.kind == "clock":
-        return "a time of day alone"
+    if column.kind in UNUSABLE_KINDS:
+        return UNUSABLE_KINDS[column.kind]
     if column.says({"last"}) and ("4" in column.name or column.says({"four", "digits"})):
         return LAST_DIGITS
-    if column.says({"cvv", "cvc", "password"}) and column.share(r"^\d{3,4}$") > 0.9:
+    if column.says({"cvv", "cvc"}) and column.share(r"^\d{3,4}$") > 0.9:
         return "a security code"
     if column.says(w.EARLIER):
         return None
     if column.says({"risk", "radar"}) and column.says({"score", "level"}):
         return VERDICT
-    if column.says(w.LATER) or (column.kind == "text" and _outcome_rank(column) is not None):
+    if column.says(w.LATER) or outcome_rank(column) is not None:
         return LATER
     return EDITABLE if column.says(w.EDITABLE) and column.kind == "text" else None
 
 
-def _by_name(column: Profile) -> Guess | None:
-    named = [word for word in column.words if word not in w.KEY | {"line", "metadata"}]
-    head, keyed = named[-1] if named else "", column.says(w.KEY)
-    is_text = column.kind == "text"
-    if head in w.CURRENCY and is_text:
-        return Guess("currency")
+def _head(column: Profile) -> str:
+    """The word that says what a column holds: "customer" in `customer_id`, "zip" in `ship_zip`."""
+    named = [word for word in column.words if word not in w.KEY | {"line", "metadata", "joined"}]
+    return named[-1] if named else ""
+
+
+def _as_measure(column: Profile) -> str | None:
+    if column.kind not in NUMERIC:
+        return None
+    if column.says(w.QUANTITY) and column.says_only(w.QUANTITY | w.EVENT | {"total", "items"}):
+        return "quantity"
+    measured = column.says(w.STATISTIC) or next(iter(column.words), "") in COUNTING
+    if column.kind == "number":
+        return None if _head(column) in ("version", "os") and not measured else "number"
+    return "number" if column.kind == "flag" or (measured and not column.is_code) else None
+
+
+def _as_personal(column: Profile) -> str | None:
+    head, is_text = _head(column), column.kind == "text"
+    if head in w.ADDRESS and column.says({"ip", "email"}):
+        head = "ip" if column.says({"ip"}) else "email"
+    if head in ("ip", "email"):
+        # Hashes and numbers that stand in for addresses still link events.
+        return "email" if column.share("@") > 0.3 else "entity"
     if head in w.COUNTRY or (column.says(w.COUNTRY) and head in ("name", "iso")):
-        return Guess("country")
-    if head == "ip" or (column.says({"ip"}) and head in w.ADDRESS):
-        return Guess("entity")  # The values are not addresses, so they stand in for them.
+        return "country"
     if head in w.PHONE and column.share(r"\d{3}") > 0.5:
-        return Guess("phone")
-    if head == "email" or (column.says({"email"}) and head in w.ADDRESS):
-        return Guess("email" if column.share("@") > 0.3 else "entity")
-    if head in w.CARD and (keyed or column.distinct > 12 or column.share(r"\d{4}") > 0.5):
-        return (
-            Guess("ignore", LAST_DIGITS)
-            if column.share(r"^\D*\d{4}$") > 0.9 and column.share(r"[*•]|[xX]{3}") > 0.9
-            else Guess("card")
-        )
+        return "phone"
+    if head in w.CARD and (column.says(w.KEY) or column.distinct > 12 or column.share(r"\d{4}")):
+        return "card"
     if head in w.ADDRESS:
-        spelt_out = column.share(r"\S \S|[^\x00-\x7f]") > 0.3
-        return Guess("address" if is_text and spelt_out and not keyed else _key_or_category(column))
-    if head in w.NAME and is_text and column.says_only(w.NAME | w.NAME_OWNER):
-        return Guess("name")
-    if head in w.TEXT and is_text:
-        return Guess("text")
-    if (
-        head in w.ACTOR
-        or (not head and column.says(w.ACTOR))
-        or (head == "name" and column.says(w.ACTOR))
-    ):
+        spelt_out = is_text and column.share(r"\S \S|[^\x00-\x7f]") > 0.3
+        return "address" if spelt_out and not column.says(w.KEY) else _key_or_category(column)
+    if is_text and head in w.NAME and column.says_only(w.NAME | w.NAME_OWNER):
+        return "name"
+    return "text" if is_text and head in w.TEXT else None
+
+
+def _as_code(column: Profile, timed: bool) -> Guess | None:
+    head, keyed = _head(column), column.says(w.KEY)
+    if head in w.CURRENCY and column.kind == "text":
+        return Guess("currency")
+    if head in w.ACTOR or (head in ("", "name") and column.says(w.ACTOR)):
+        if column.uniqueness == 1 and len(column.values) >= 200:
+            # In a plain table of sellers or publishers, labels may name them by this.
+            return Guess("ignore", UNIQUE) if timed else Guess("reference")
         return Guess("entity" if keyed or not _has_few_kinds(column) else "category")
-    if names_an_event(column) and column.uniqueness > 0.9 and (keyed or is_text):
+    if names_an_event(column) and column.uniqueness > 0.9 and (keyed or column.kind == "text"):
         return Guess("reference")
     if head in w.CATEGORY:
         return Guess("category")
-    if keyed and column.words[-1] in w.KEY:
-        return _by_values(column, is_key=True)
-    return None
+    return _by_values(column, is_key=True) if keyed and column.words[-1] in w.KEY else None
 
 
 def _has_few_kinds(column: Profile) -> bool:
     """A device column may hold kinds of device, not devices: then a few values fill it."""
-    counts = column.texts.value_counts(sort=True, name="\0")["\0"]
-    return len(column.texts) >= 100 and int(counts.head(5).sum()) > 0.8 * len(column.texts)
+    commonest = column.texts.unique_counts().top_k(5)
+    return len(column.texts) >= 100 and int(commonest.sum()) > 0.8 * len(column.texts)
 
 
 def _key_or_category(column: Profile) -> str:
@@ -265,8 +135,8 @@ def _by_values(column: Profile, is_key: bool = False) -> Guess:
         return Guess("number")
     if column.share(r"\S+ \S+ \S+ \S") > 0.5 and column.uniqueness > 0.3:
         return Guess("text")
-    if column.uniqueness >= UNIQUE and len(column.values) >= 20:
-        return Guess("ignore", "different in every row")
+    if column.uniqueness >= 0.98 and len(column.values) >= 20:
+        return Guess("ignore", UNIQUE)
     if is_key:
         return Guess(_key_or_category(column))
     many = column.distinct > 1_000 or (column.distinct > 100 and column.uniqueness > 0.2)

@@ -32,6 +32,7 @@ class Sheet:
     in_utc: frozenset[str] = frozenset()
     export: str | None = None  # the known export that this is
     reports: tuple["Sheet", ...] = ()  # fraud that its rows report, each shaped as a label file
+    same_order: dict[str, str] = field(default_factory=dict)  # further payment: main payment
     partial: bool = False  # made from another file, so it lacks columns by design
 
     def __len__(self) -> int:

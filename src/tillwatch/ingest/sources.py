@@ -171,7 +171,7 @@ def _unpacked(name: str, data: bytes) -> list[tuple[str, bytes]] | None:
     """The tables in an archive, or None for a workbook, which is a zip file too."""
     limit = max(FREELY_EXPANDED, MOST_EXPANSION * len(data))
     too_large = InputError(
-        f"{name} unpacks to over {MOST_EXPANSION} times its size. If that is right, unpack it first."
+        f"{name} unpacks to over {MOST_EXPANSION} times its size. Unpack it first."
     )
     for magic, unpack in UNPACKERS.items():
         if data.startswith(magic):

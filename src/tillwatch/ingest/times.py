@@ -19,11 +19,10 @@ EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo
 ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC| ?[+-]\d\d:?\d\d)?")
 HALF_DAY = r"(?i:(?<half>[ap])\.? ?m\b\.?)"
 WRITTEN = (
-    r"^(?<day>.{6,40}?)(?:(?:[T_:]|,? +(?:at |às |um |- )?)(?<hour>[0-9]{1,2})[:h](?<minute>[0-5][0-9])"
+    r"^(?<day>.{6,40}?)(?:(?:[T_:]|,? +(?:at |às |um |- )?)"
+    r"(?<hour>[0-9]{1,2})[:h](?<minute>[0-5][0-9])"
     rf"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))? ?{HALF_DAY}?(?<rest>.{{0,60}}))?$"
 )
-CLOCK = rf"^(?:1899-12-3[01] |1900-01-0[01] )?([0-9]{{1,2}}:[0-9]{{2}}(:[0-9.]+)? ?{HALF_DAY}?( ?Z| ?[+-][0-9:]+| [A-Z]+)?)$"
-MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?$"
 NO_TIME = [*EMPTY_WORDS, "0", "0000-00-00", "0000-00-00 00:00:00", "hidden", "never"]
 SPREADSHEET_DAYS = (10_000, 80_000)
 SPREADSHEET_DAY_OF_1970 = 25_569
@@ -52,31 +51,6 @@ def read_times(column: pl.Series, zone: str = "UTC", assumed: str | None = None)
     else:
         parsed = _from_written(texts, zone, assumed)
     return replace(parsed, bad=some(parsed.values.is_null() & ~empty))
-
-
-def is_clock(sample: pl.Series) -> bool:
-    """Whether these are times of day with no date."""
-    return _mostly(as_text(sample).str.contains(CLOCK))
-
-
-def is_day(sample: pl.Series) -> bool:
-    """Whether these are dates with no time of day."""
-    texts = as_text(sample)
-    if (texts.cast(pl.Float64, strict=False) > 99_999_999).any():
-        return False
-    return _mostly(~texts.str.replace(MIDNIGHT, "").str.contains(r":|^[0-9]+[.,][0-9]+$"))
-
-
-def with_clock(days: pl.Series, clocks: pl.Series) -> pl.Series:
-    """A date column and a time column as one text, which is unreadable if either part is."""
-    day, clock = as_text(days).str.replace(MIDNIGHT, ""), as_text(clocks)
-    if (day.cast(pl.Float64, strict=False).is_not_null()).any():
-        day = read_times(day).values.dt.date().cast(pl.String).fill_null(day)
-    return day + " " + clock.str.extract(CLOCK).fill_null("and " + clock).fill_null("and no time")
-
-
-def _mostly(mask: pl.Series) -> bool:
-    return mask.count() > 0 and int(mask.sum()) >= 0.75 * mask.count()
 
 
 def _from_iso(texts: pl.Series, zone: str) -> Parsed | None:
@@ -235,5 +209,5 @@ def _from_local(local: pl.Series, zone: str) -> Parsed:
     in_order = passes.filter(pl.col("turns").max().over(pl.col("time") // DAY) == 1)
     again = in_order.filter(turns=1)["at"]
     unsure = len(twice) - len(in_order)
-    note = f"has {count(unsure, 'time')} in the hour that daylight saving repeats, taken as its first pass"
+    note = f"has {count(unsure, 'time')} in the hour that the clocks repeat, taken as the first"
     return Parsed(first.scatter(again, second.gather(again)), bad, note=note if unsure else None)

@@ -116,12 +116,14 @@ LATER = (
         "refund refunded attributed cancel cancelled canceled cancellation fulfilled fulfillment "
         "fulfilment shipped delivered settled settlement captured returned resolved resolution "
         "reviewed reviewer analyst investigation investigated updated modified closed banned "
-        "suspended removed takedown decision decline declined labeled labelled scenario"
+        "suspended removed takedown decision decline declined labeled labelled"
     )
     - _set("class target y bot")
 )
+REPORTED = FRAUD | _set("label labeled labelled reported known")
+REASON = _set("reason grund motivo motif")
 EDITABLE = _set("tags tag notes note memo comment comments remark remarks")
-EARLIER = _set("prior previous prev past history historic historical before policy")
+EARLIER = _set("prior previous prev past history historic historical before since policy")
 AFTER_PAYMENT = _set("cvc cvv avs")
 
 STOPS = {
@@ -136,7 +138,7 @@ def words(header: str) -> tuple[str, ...]:
     """A header's words: "billingZip1" gives billing and zip."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[0-9]+", " ", header)
     joined = re.sub(r"(^|_)e_mail", r"\1email", identifier(f"x {spaced}")[2:])
-    found = []
+    found: list[str] = []
     for word in filter(None, joined.split("_")):
         glued = re.fullmatch(r"(.+?)(id|nummer|number|nr|no|date|datum|time|amount|name)", word)
         known = glued and word not in NAME | ACTOR and glued[1] in EVENT | ACTOR | CARD | FRAUD
