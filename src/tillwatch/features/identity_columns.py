@@ -13,9 +13,11 @@ from tillwatch.spec import identifier
 
 # In the order in which a full name is written.
 _NAME_PARTS = (
-    pattern(r"(first|given|fore)_?name|name_first|fname|vorname|prenom|(^|_)first$"),
+    pattern(r"(first|given|fore)_?name|name_first|(^|_)fname|vorname|prenom|(^|_)first$"),
     pattern(r"middle_?name|name_middle"),
-    pattern(r"(last|family|sur)_?name|name_last|lname|nachname|sobrenome|apellidos?|(^|_)last$"),
+    pattern(
+        r"(last|family|sur)_?name|name_last|(^|_)lname|nachname|sobrenome|apellidos?|(^|_)last$"
+    ),
 )
 _SIDE = pattern(r"bill(ing)?(_?to)?|ship(ping)?(_?to)?|delivery|invoice|recipient|card|customer")
 
@@ -52,8 +54,7 @@ def people(roles: Mapping[str, str]) -> list[Field]:
     split: dict[str, list[tuple[int, Field]]] = defaultdict(list)
     for field in fields(roles, "name"):
         for place, part in enumerate(_NAME_PARTS):
-            # "fullname" ends in "lname", but is no last name.
-            if part.search(field.name) and "fullname" not in field.name:
+            if part.search(field.name):
                 split[part.sub("", field.name).strip("_")].append((place, field))
                 break
         else:

@@ -1,4 +1,7 @@
-"""The signals that names, addresses, e-mail addresses, phones, countries and free text imply."""
+"""The signals that names, addresses, e-mail addresses, phones, countries and free text imply.
+
+Reasons are stored and shared, so they quote no name, address or number unless it is mashed.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations, product
@@ -21,7 +24,11 @@ Numbers = NDArray[np.float64]
 
 _LONGEST_QUOTE = 60
 _EMAIL_CHECKS = {
-    "disposable": (emails.is_disposable, "is at a throwaway mail service", "is no throwaway"),
+    "disposable": (
+        emails.is_disposable,
+        "is at a throwaway mail service",
+        "is not a throwaway address",
+    ),
     "free": (emails.is_free, "is at a free mail provider", "is not at a free mail provider"),
     "malformed": (emails.is_malformed, "is not a valid e-mail address", "is well formed"),
 }
@@ -110,21 +117,19 @@ def _email_check(email: Field, check: str) -> Signal:
         f"{email.name}_{check}",
         [email],
         _rowwise(test),
-        lambda value, text: f"{email.label} {_quoted(text)} {yes if value else no}",
+        lambda value, _: f"{email.label} {yes if value else no}",
     )
 
 
 def _comparison(first: Field, second: Field, verdict: Callable[[float], str]) -> Callable[..., str]:
-    return lambda value, one, other: (
-        f"{second.label} {_quoted(other)} {verdict(value)} {first.label} {_quoted(one)}"
-    )
+    return lambda value, *_: f"{second.label} {verdict(value)} {first.label}"
 
 
 def _name_against_email(name: Field, email: Field) -> Iterator[Signal]:
     stem, pair = f"{name.name}_{email.name}", (name, email)
     verdict = _comparison(*pair, lambda match: _EMAIL_VERDICTS[match_band(match)])
     yield _signal(f"{stem}_match", pair, name_email_match, verdict)
-    edits = _comparison(*pair, lambda share: f"needs edits worth {share:.0%} of it to spell")
+    edits = _comparison(*pair, lambda share: f"needs {share:.0%} of its length in edits to spell")
     yield _signal(f"{stem}_distance", pair, name_email_distance, edits)
 
 
@@ -156,8 +161,8 @@ def _phone(phone: Field, countries: Sequence[Field]) -> Iterator[Signal]:
         (_, country), codes = read(*row)
         return country not in codes if country and codes else None
 
-    def say_invalid(value: float, number: str, *places: str) -> str:
-        return f"{phone.label} {_quoted(number)} is {'not ' if value else ''}a valid number"
+    def say_invalid(value: float, *_: str) -> str:
+        return f"{phone.label} is {'not ' if value else ''}a valid number"
 
     def say_foreign(value: float, *row: str) -> str:
         (_, country), codes = read(*row)

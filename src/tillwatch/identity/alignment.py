@@ -5,7 +5,7 @@ Evidence is in nats. A matching letter earns what it would cost to guess, and ea
 Letters left over count against the match if they spell another name.
 
 A name arrives as "robert/bob/rob smith ": each word ends in a space and is followed by its
-nicknames. A handle is lower-case ASCII; what follows a + or an @ can only count in favour.
+nicknames. A handle is lower-case ASCII; a tag after a + can only count in favour.
 """
 
 import numpy as np
@@ -23,8 +23,9 @@ MOST_WORDS = 8
 _A, _Z, _SPACE, _SLASH, _PLUS, _AT = map(ord, "az /+@")
 # The share of each letter in the world's names, in percent.
 _SHARES = "13 2 3 3 9 1 2 3 8 1.3 3 5.5 3.7 7.5 6.5 1.6 .3 6.7 5.5 4 3.5 2 .9 .3 1.8 1.3"
+_SHARE = np.array(_SHARES.split(), np.float64) / 100
 # Letters in names are not independent, so each one says a little less than its share implies.
-_EARNS = -0.85 * np.log(np.array(_SHARES.split(), np.float64) / 100)
+_EARNS = -0.85 * np.log(_SHARE)
 _ALIKE = np.zeros((26, 26), np.bool_)
 for _group in ("aeiouy", "ijy", "ckq", "gk", "fvw", "uvw", "csz", "bp", "dt", "gh", "gj", "kx"):
     _members = [ord(letter) - _A for letter in _group]
@@ -38,8 +39,14 @@ _INSIDE_WORD = 3.5
 _LOOSE_END = 1.5
 _OUTSIDE_LOCAL_PART = 1.5
 _WORTH_KEEPING = 2.0
-_PER_FOREIGN_LETTER = 0.6
+_PER_COMMON_LETTER, _PER_RARE_LETTER = 0.8, 0.5
+_PER_SEAM, _PER_UNEXPLAINED_LETTER = 0.5, 0.3
+_SHAPED_LIKE_A_NAME = 1.0
 _MOST_AGAINST = 7.0
+_DOMAIN_WEIGHT = 0.2
+_RESHUFFLED_HANDLES = 0.15
+# mary.smith is at best a partial match for John Smith.
+_CLEARLY_A_NAME, _MOST_BESIDE_A_NAME = 2.0, 6.0
 
 
 @inline
@@ -82,13 +89,15 @@ def _approximate(word: Codes, handle: Codes, used: Flags) -> tuple[float, int, i
     best = (0.0, 0, 0)
     column = np.full(len(word), -np.inf)
     starts = np.zeros(len(word), np.int64)
+    # Arabic and Hebrew leave their vowels out, and a romanised handle puts them back.
+    extra_vowel = 1.5 if _SLIGHT[word - _A].sum() * 3 > len(word) else 0.5
     for at in range(len(handle)):
         if not _is_open(handle, used, at):
             column[:] = -np.inf
             continue
         opening = -_ANY_MATCH - _LOOSE_END * _is_open(handle, used, at - 1)
         closing = _LOOSE_END * _is_open(handle, used, at + 1)
-        extra_cost = _gap(handle, at, 1.5, 4.0)
+        extra_cost = _gap(handle, at, extra_vowel, 4.0)
         diagonal, diagonal_start = -np.inf, at
         for i in range(len(word)):
             fresh = opening - (_INSIDE_WORD if i else 0.0)
@@ -134,7 +143,7 @@ def _find_word(spellings: Codes, handle: Codes, used: Flags) -> tuple[float, int
 @jit
 def _abbreviation(run: Codes, name: Codes, words: Integers, taken: Flags) -> float:
     """Evidence that a run of letters is initials or first syllables, as in "jrs" and "josm"."""
-    best, earned, at, skipped = 0.0, -0.5, 0, False
+    best, earned, at, skipped = 0.0, -0.5, 0, 0
     spent = taken.copy()
     while at < len(run):
         longest, chosen = 0, 0
@@ -151,14 +160,29 @@ def _abbreviation(run: Codes, name: Codes, words: Integers, taken: Flags) -> flo
             earned -= 0.7 if longest == 1 else 1.7
             at += longest
             best = max(best, earned - (1.2 if at < len(run) else 0.0))
-        elif skipped or at == 0:
+        elif skipped == 2 or ((skipped or at == 0) and len(run) > 4):
             break
         else:
-            # One letter may be the initial of a middle name that the order leaves out.
-            skipped, earned, at = True, earned - (1.0 if len(run) == 3 else 2.5), at + 1
+            # A letter may be the initial of a name that the order omits, most often a middle one.
+            earned -= 1.0 if at == 1 and len(run) == 3 else 2.5 if at == 0 else 1.8
+            skipped, at = skipped + 1, at + 1
     if best > _WORTH_KEEPING:
         taken[:] = spent
     return best
+
+
+@jit
+def _reshuffle(run: Codes, name: Codes) -> float:
+    """Evidence that a run is made of the name's own letters, as anagrams and blends are."""
+    own, in_nickname = np.zeros(26, np.bool_), False
+    for code in name:
+        in_nickname = code == _SLASH or (in_nickname and code != _SPACE)
+        if _is_letter(code) and not in_nickname:
+            own[code - _A] = True
+    chance, odds = max((own * _SHARE).sum(), 0.05), 1.0
+    for code in run:
+        odds *= 0.95 / chance if own[code - _A] else 0.1
+    return float(np.log1p(_RESHUFFLED_HANDLES * min(odds, 100.0)))
 
 
 @jit
@@ -169,26 +193,34 @@ def name_hash(letters: Codes) -> int:
     return value
 
 
-@inline
-def _is_name(letters: Codes, known: Integers) -> bool:
+@jit
+def _as_name(letters: Codes, known: Integers) -> float:
+    """The evidence that these letters are somebody's name; 0 if they are no known name."""
     value = name_hash(letters)
-    at = np.searchsorted(known, value)
-    return bool(at < len(known) and known[at] == value)
+    at = np.searchsorted(known, 2 * value)
+    if len(letters) < 3 or at == len(known) or known[at] >> 1 != value:
+        return 0.0
+    return (len(letters) - 1) * (_PER_COMMON_LETTER if known[at] & 1 else _PER_RARE_LETTER)
 
 
 @jit
-def _letters_in_names(run: Codes, known: Integers) -> int:
-    """How much of the run is a name, two names, or a name with an initial."""
-    size = len(run)
-    if size >= 4 and _is_name(run, known):
-        return size
-    if size >= 7:
-        for cut in range(3, size - 2):
-            if _is_name(run[:cut], known) and _is_name(run[cut:], known):
-                return size
-    if size >= 6 and (_is_name(run[1:], known) or _is_name(run[:-1], known)):
-        return size - 1
-    return 0
+def _as_names(run: Codes, known: Integers) -> float:
+    """The same for a run that is one name, two names, or a name with initials or a tail."""
+    best = _as_name(run, known)
+    for cut in range(1, len(run)):
+        head, tail = _as_name(run[:cut], known), _as_name(run[cut:], known)
+        unexplained = (0 if head else cut) + (0 if tail else len(run) - cut)
+        best = max(best, head + tail - _PER_SEAM - _PER_UNEXPLAINED_LETTER * unexplained)
+    return best
+
+
+@jit
+def _last_label(rest: Codes) -> Codes:
+    """The part of a domain that its owner chose; the top-level domain is already gone."""
+    start = len(rest)
+    while start > 0 and _is_letter(rest[start - 1]):
+        start -= 1
+    return rest[start:]
 
 
 @jit
@@ -200,7 +232,7 @@ def _evidence(name: Codes, handle: Codes, known: Integers) -> float:
     while local < len(handle) and handle[local] != _PLUS and handle[local] != _AT:
         local += 1
 
-    in_favour = 0.0
+    in_favour = faint = 0.0
     for word in range(len(taken)):
         earned, start, stop = _find_word(name[words[word] : words[word + 1]], handle, used)
         earned -= _OUTSIDE_LOCAL_PART if start > local else 0.0
@@ -208,23 +240,44 @@ def _evidence(name: Codes, handle: Codes, known: Integers) -> float:
             in_favour += earned
             taken[word] = True
             used[start:stop] = True
+        elif start < local:
+            faint = max(faint, earned)
 
-    foreign, start = 0, 0
+    label = _last_label(handle[local:])
+    if 2 <= len(label) <= 5 and not used[local:].any():
+        initials = _abbreviation(label, name, words, taken.copy())
+        in_favour += max(initials - _OUTSIDE_LOCAL_PART, 0.0)
+
+    against, runs, letters, start = 0.0, 0, 0, 0
     for stop in range(local + 1):
         if stop < local and _is_open(handle, used, stop):
             continue
         if stop > start:
             earned = _abbreviation(handle[start:stop], name, words, taken)
             in_favour += earned
+            faint = max(faint, _reshuffle(handle[start:stop], name))
             if earned < stop - start:
-                foreign += _letters_in_names(handle[start:stop], known)
+                against += _as_names(handle[start:stop], known)
+            runs, letters = runs + 1, letters + stop - start
         start = stop + 1
-    return in_favour - min(_PER_FOREIGN_LETTER * foreign, _MOST_AGAINST)
+    # Shaped like initials or like first.last, yet with nothing of this name in it.
+    if in_favour == 0 and (runs > 1 or 2 <= letters <= 3):
+        against = max(against, _SHAPED_LIKE_A_NAME)
+    # A domain may be an employer's, named after its founder, so it says much less.
+    if in_favour == 0 and (handle == _AT).any():
+        against += _DOMAIN_WEIGHT * _as_names(label, known)
+    if in_favour > _MOST_BESIDE_A_NAME and against >= _CLEARLY_A_NAME:
+        # Once all of the name is found, another one is just a middle or a maiden name.
+        return in_favour if taken.all() else _MOST_BESIDE_A_NAME - _CLEARLY_A_NAME
+    return max(in_favour, faint) - min(against, _MOST_AGAINST)
 
 
 @jit
 def match_evidence(codes: Codes, lengths: Integers, known: Integers) -> NDArray[np.float64]:
-    """The texts alternate: a name, its handle. `known` holds the sorted hashes of common names."""
+    """The texts alternate: a name, its handle.
+
+    `known` is sorted, and holds twice the hash of each known name, plus 1 if it is a common one.
+    """
     evidence = np.empty(len(lengths) // 2)
     start = 0
     for row in range(len(evidence)):

@@ -81,8 +81,8 @@ def is_disposable(email: str) -> bool:
 
 
 def is_free(email: str) -> bool:
-    """Whether anyone can open a mailbox at this domain."""
-    return is_free_domain(split_email(email)[1].rstrip("."))
+    """Whether anyone can open a lasting mailbox at this domain."""
+    return is_free_domain(split_email(email)[1].rstrip(".")) and not is_disposable(email)
 
 
 def is_free_domain(domain: str) -> bool:

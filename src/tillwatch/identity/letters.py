@@ -34,7 +34,9 @@ SPACE, PUNCTUATION, DIGIT, SILENT, OTHER_LETTER, LOOSE_JAMO, LETTER = range(7)
 SYMBOL_BITS = SYMBOLS - 1
 # Set on letters that take more than one key stroke, which nobody hits by accident.
 DELIBERATE = 0x80
+CAPITAL = 0x40
 _ON_A_MAIN_KEY = "çñöäüåæøéèàùšžčćđõığşі"
+_INSIDE_WORDS = "'’‘ʻʼ\N{ARABIC TATWEEL}"
 _FIRST_SYMBOL_CODE = 0x100
 
 
@@ -49,10 +51,11 @@ def characters() -> NDArray[np.uint16]:
     table = (kinds << 8).astype(np.uint16)
     for code in (*range(0x700), *range(0x1E00, 0x2070), *range(0xFF21, 0xFF5B)):
         character = chr(code)
-        if unicodedata.category(character) in ("Mn", "Cf") or character == "\N{ARABIC TATWEEL}":
+        if unicodedata.category(character) in ("Mn", "Cf") or character in _INSIDE_WORDS:
             table[code] = SILENT << 8
         elif character.isalpha():
             table[code] = _letter_entry(character.lower()[0]) or table[code]
+            table[code] |= CAPITAL * character.isupper()
     return table
 
 

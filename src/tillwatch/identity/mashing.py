@@ -42,8 +42,6 @@ VOCABULARY_SLOTS = 1 << 19
 _ALLOWANCES = {"address": (0, 0.0), "name": (4, 1.0), "email": (6, 3.0)}
 # The evidence, in nats, that multiplies the odds of the score by e.
 _SCALE = 2.0
-# In retraining, the shipped table counts for this many examples in each context.
-_SHIPPED_WEIGHT = 50.0
 _LAYOUT = {
     "language": ((SCRIPTS, SYMBOLS**4), np.uint8),
     "typists": ((SYMBOLS**3, TYPISTS), np.uint8),
@@ -90,22 +88,23 @@ class GibberishModel:
         """A model that has also learnt from these real texts, and from these mashed ones.
 
         A word must occur in two different texts to count as real, so that the odd mashed address
-        among the real ones teaches nothing.
+        among the real ones teaches nothing. Of a mashed text, only the worst stretch is learnt,
+        because the rest may be a real street.
         """
-        real_words = {word: count for word, count in _word_counts(real).items() if count > 1}
-        # A dressed-up address holds real words too, and those must stay real.
-        suspects = [word for word in _word_counts(mashed) if word not in real_words]
-        mashed_words = dict.fromkeys(
-            compress(suspects, ngrams.levels(self.vocabulary, suspects) == 0), 1.0
+        counts = _word_counts(as_texts(real))
+        real_words = sorted((w for w in counts if counts[w] > 1), key=lambda w: (-counts[w], w))
+        texts = as_texts(mashed)
+        spans = self.evidence(texts)[:, [START, STOP]].astype(int)
+        worst = [text[start:stop] for text, (start, stop) in zip(texts, spans, strict=True)]
+        suspects = sorted(_word_counts(worst).keys() - counts.keys())
+        mashed_words = list(compress(suspects, ngrams.levels(self.vocabulary, suspects) <= 0))
+        levels = dict.fromkeys(mashed_words, 0) | dict.fromkeys(real_words, TOP_LEVEL)
+        return replace(
+            self,
+            language=ngrams.language_with(self.language, real_words),
+            typists=ngrams.typists_with(self.typists, mashed_words),
+            vocabulary=ngrams.with_words(self.vocabulary, levels),
         )
-        language, typists = self.language.copy(), self.typists.copy()
-        for script in range(SCRIPTS):
-            counts = ngrams.gram_counts(dict.fromkeys(real_words, 1.0), 4, script)
-            language[script] = _adapted(language[script], ngrams.in_slot_order(counts))
-        typists[:, 0] = _adapted(typists[:, 0], ngrams.gram_counts(mashed_words, 3))
-        commonest = sorted(real_words, key=lambda word: (-real_words[word], word))
-        vocabulary = ngrams.with_words(self.vocabulary, dict.fromkeys(commonest, TOP_LEVEL))
-        return replace(self, language=language, typists=typists, vocabulary=vocabulary)
 
     def evidence(self, texts: list[str]) -> NDArray[np.float64]:
         """The columns of `text_evidence` for each text."""
@@ -176,15 +175,10 @@ def _margins(
     return margins[:, 0], margins[:, 1], found
 
 
-def _word_counts(texts: Texts) -> Mapping[str, int]:
+def _word_counts(texts: list[str]) -> Mapping[str, int]:
     """In how many different texts each word occurs."""
-    distinct = {text.strip().lower() for text in as_texts(texts)}
+    distinct = {text.strip().lower() for text in texts}
     return Counter(word for text in distinct for word in set(words_in(text)))
-
-
-def _adapted(costs: NDArray[np.uint8], counts: NDArray[np.float64]) -> NDArray[np.uint8]:
-    prior = ngrams.as_probabilities(costs).reshape(counts.shape)
-    return ngrams.as_costs(ngrams.blended(counts, prior, _SHIPPED_WEIGHT)).ravel()
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -21,6 +22,11 @@ _DIGIT_AS_LETTER = re.compile("(?<=[a-z])[0134](?=[a-z])")
 _LETTER_OF = {"0": "o", "1": "i", "3": "e", "4": "a"}
 # The evidence, in nats, that multiplies the odds of the score by e.
 _SCALE = 3.0
+# Even a name as short as Li Na matches itself.
+_IDENTICAL = 12.0
+# Beyond the Latin, Greek and Cyrillic alphabets, one name has many romanisations (山田 is
+# Yamada and Shantian), so failing to find it is no evidence against it.
+_READ_MANY_WAYS = re.compile("[\u0530-\u1cff\u3040-\ud7af]")
 # The blog's pattern: ")-=" is a range, so it also blanks digits and "-/:;<", but not "_".
 _BLOG_BLANKS = re.compile("[!@#$%^&*()-=+.,]")
 
@@ -63,10 +69,14 @@ def _match(pairs: list[tuple[str, str]], handle_of: Callable[[str], str]) -> NDA
         texts = [""] * (2 * len(names))
         texts[::2] = per_distinct(_spellings, names)
         texts[1::2] = per_distinct(handle_of, others)
-        evidence[chunk] = match_evidence(*code_points(texts), _common_names())
+        evidence[chunk] = match_evidence(*code_points(texts), _known_names())
     for row, (name, other) in enumerate(pairs):
         if not name.strip() or not other.strip():
             evidence[row] = np.nan
+        elif name.lower() == other.lower():
+            evidence[row] = max(evidence[row], _IDENTICAL)
+        elif not (name.isascii() and other.isascii()) and _READ_MANY_WAYS.search(name + other):
+            evidence[row] = max(evidence[row], 0.0)
     scores: NDArray[np.float64] = 1 / (1 + np.exp(evidence / -_SCALE))
     return scores
 
@@ -91,21 +101,29 @@ def _email_handle(email: str) -> str:
 
 @cache
 def _nicknames() -> dict[str, str]:
-    """ "/bob/rob" for robert, and "/robert" for bob."""
+    """Each name's other forms: "/bob/rob" for robert, and "/robert" for bob."""
     from nicknames import NickNamer
 
-    namer = NickNamer()
+    forms = defaultdict(set)
+    families = [[name, *short] for name, short in NickNamer().nickname_lookup.items()]
+    families += [line.split() for line in _data("nicknames.txt").decode().splitlines()]
+    for name, *nicknames in families:
+        for nickname in filter(_WORD.fullmatch, nicknames):
+            forms[name].add(nickname)
+            forms[nickname].add(name)
     return {
-        name: "".join(
-            f"/{other}"
-            for other in sorted(namer.nicknames_of(name) | namer.canonicals_of(name))
-            if _WORD.fullmatch(other)
-        )
-        for name in {*namer.nickname_lookup, *namer.canonical_lookup}
+        name: "".join(f"/{other}" for other in sorted(others) if _WORD.fullmatch(other))
+        for name, others in forms.items()
     }
 
 
 @cache
-def _common_names() -> NDArray[np.int64]:
-    packed = files("tillwatch.identity").joinpath("data/names.txt.gz").read_bytes()
-    return np.sort(name_hashes(*code_points(gzip.decompress(packed).decode().split())))
+def _known_names() -> NDArray[np.int64]:
+    """The file has the rare names on its first line and the common ones on its second."""
+    lines = gzip.decompress(_data("names.txt.gz")).decode().splitlines()
+    tiers = [2 * name_hashes(*code_points(line.split())) + tier for tier, line in enumerate(lines)]
+    return np.sort(np.concatenate(tiers))
+
+
+def _data(name: str) -> bytes:
+    return (files("tillwatch.identity") / "data" / name).read_bytes()

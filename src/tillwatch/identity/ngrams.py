@@ -1,6 +1,7 @@
 """Estimating the tables that `word_evidence` reads, from weighted words."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,9 @@ from tillwatch.identity.word_evidence import (
 from tillwatch.jit import jit
 
 Table = NDArray[np.float64]
+
+# In retraining, the old table counts for this many examples in each context.
+_OLD_TABLE_WEIGHT = 50.0
 
 
 def grams_of(symbols: Bytes, order: int) -> Integers:
@@ -71,6 +75,36 @@ def in_slot_order(table: Table) -> Table:
     return table.transpose(1, 2, 0, 3)
 
 
+def language_with(language: Bytes, words: list[str]) -> Bytes:
+    """The language tables after also seeing these words."""
+    seen = dict.fromkeys(words, 1.0)
+    counts = [in_slot_order(gram_counts(seen, 4, script)) for script in range(len(language))]
+    return np.stack([_updated(*pair) for pair in zip(language, counts, strict=True)])
+
+
+def typists_with(typists: Bytes, words: list[str]) -> Bytes:
+    """The same for mashing: each word goes to the one typist that fits it best."""
+    updated = typists.copy()
+    fits = best_typists(typists, words)
+    for typist in np.unique(fits):
+        seen = dict.fromkeys(compress(words, fits == typist), 1.0)
+        updated[:, typist] = _updated(typists[:, typist], gram_counts(seen, 3))
+    return updated
+
+
+def best_typists(typists: Bytes, words: list[str]) -> Integers:
+    """Never column 0, which stands for all of them."""
+    symbols, lengths, _ = symbols_of(words)
+    starts = np.cumsum(lengths + 1) - lengths - 1
+    totals = np.add.reduceat(typists[grams_of(symbols, 3)], starts, dtype=np.uint16)
+    return np.asarray(1 + totals[:, 1:].argmin(axis=1))
+
+
+def _updated(costs: Bytes, counts: Table) -> Bytes:
+    prior = as_probabilities(costs).reshape(counts.shape)
+    return as_costs(blended(counts, prior, _OLD_TABLE_WEIGHT)).ravel()
+
+
 def with_words(vocabulary: Vocabulary, levels: Mapping[str, int]) -> Vocabulary:
     """A copy with each word at its level. Words come in order of priority, as slots can run out."""
     updated = vocabulary.copy()
@@ -93,7 +127,7 @@ def _insert(
 
 
 def levels(vocabulary: Vocabulary, words: list[str]) -> Integers:
-    """Each word's level, or 0 if it is not in the vocabulary."""
+    """Each word's `level_of`."""
     return _levels(vocabulary, *symbols_of(words))
 
 
@@ -104,6 +138,6 @@ def _levels(
     found = np.empty(len(lengths), np.int64)
     start = 0
     for word in range(len(lengths)):
-        found[word] = level_of(symbols[start:], lengths[word], scripts[word], vocabulary)
+        found[word] = level_of(word_hash(symbols[start:], lengths[word], scripts[word]), vocabulary)
         start += lengths[word] + 1
     return found

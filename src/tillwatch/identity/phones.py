@@ -19,6 +19,7 @@ _INTERNATIONAL = re.compile(r"\D*?(\+|00)")
 _NOT_DIGITS = re.compile(r"\D+")
 _POSSIBLE_LENGTHS = range(6, 18)
 _KEY_DIGITS = 10
+_LONGEST_ENTRY = 100
 
 
 class Phone(NamedTuple):
@@ -48,7 +49,7 @@ def phone_key_of(phone: str) -> str | None:
 
 def _dialled(phone: str) -> str | None:
     """The digits, after a + where they start with a country code; None if they were lost."""
-    text = plain(phone).strip()
+    text = plain(phone[:_LONGEST_ENTRY]).strip()
     if not text or _ROUNDED.fullmatch(text):
         return None
     digits = _NOT_DIGITS.sub("", _TAIL.sub("", text))

@@ -19,6 +19,7 @@ from tillwatch.identity.word_evidence import (
     describe,
     level_of,
     weigh,
+    word_hash,
 )
 from tillwatch.jit import inline, jit
 
@@ -35,8 +36,10 @@ _ABBREVIATION, _ABBREVIATION_WEIGHT = 4, 0.5
 _PER_FURTHER_WORD = 1.0
 _PER_HOUSE_NUMBER = 2.0
 # A postcode such as K1A0B1 switches five times between letters and digits.
-_USUAL_SWITCHES, _PER_SWITCH = 5, 2.0
+_USUAL_SWITCHES, _PER_SWITCH = 5, 3.0
 _LONGEST_PHONE = 15
+# A field may hold just a flat or a state: B, NY, NSW.
+_LONGEST_CODE = 3
 
 
 @inline
@@ -59,7 +62,7 @@ def _other_script(codes: NDArray[np.uint32], start: int, stop: int, kind: int) -
 def _wordless(numbers: int, digits: int, marks: int) -> float:
     if numbers == 1 and digits > _LONGEST_PHONE:
         return float(digits)
-    return 4.0 * marks if digits == 0 and marks > 1 else NO_EVIDENCE
+    return 4.0 * marks if digits == 0 and marks > 2 else NO_EVIDENCE
 
 
 @jit
@@ -82,7 +85,9 @@ def text_evidence(
         first, end = end, end + lengths[row]
         whole, best, best_start, best_stop = 0.0, NO_EVIDENCE, first, first
         stretch, stretch_start, stretch_letters = 0.0, first, 0
-        letter_count = numbers = loose_numbers = digits = marks = switches = 0
+        letter_count = capitals = numbers = loose_numbers = digits = marks = switches = (
+            last_hashed
+        ) = 0
         at, before = first, letters.SPACE
         while at < end:
             start, kind = at, _entry(codes[at], characters) >> 8
@@ -97,6 +102,7 @@ def text_evidence(
                 if entry >> 8 == kind:
                     word[min(size, letters.LONGEST_WORD)] = entry & letters.SYMBOL_BITS
                     deliberate += (entry & letters.DELIBERATE) != 0
+                    capitals += (entry & letters.CAPITAL) != 0
                     size += 1
                 elif entry >> 8 != letters.SILENT:
                     break
@@ -113,15 +119,25 @@ def text_evidence(
                 evidence = _other_script(codes, start, at, kind)
             else:
                 word[size], script = 0, kind - letters.LETTER
-                level = level_of(word, size, script, vocabulary)
-                if level >= _COMMON_LEVEL and size > 3:
+                hashed = word_hash(word, size, script)
+                level = level_of(hashed, vocabulary)
+                if level < 0:
+                    evidence = -_REAL_WORD
+                elif level >= _COMMON_LEVEL and size > 3:
                     evidence = _REAL_WORD
                 else:
                     alone = start == first and at == end
                     describe(word, size, script, level, alone, language, typists, totals, features)
                     evidence = weigh(features, network, hidden)
                     evidence = max(evidence - _PER_DELIBERATE_LETTER * deliberate, _REAL_WORD)
-                    evidence += _PER_SWITCH if switches > _USUAL_SWITCHES else 0.0
+                    if switches > _USUAL_SWITCHES:
+                        evidence = (
+                            max(evidence, 0.0 if size <= _ABBREVIATION else evidence) + _PER_SWITCH
+                        )
+                # A village often shares its name with its district: one odd word, said twice.
+                if size > _ABBREVIATION and hashed == last_hashed:
+                    evidence = min(evidence, 0.0)
+                last_hashed = hashed
             whole += evidence
             letter_count += size
 
@@ -135,7 +151,9 @@ def text_evidence(
             if stretch > best and stretch_letters >= _SHORTEST_PART:
                 best, best_start, best_stop = stretch, stretch_start, at
 
-        if letter_count:
+        if 0 < capitals == letter_count <= _LONGEST_CODE:
+            whole = NO_EVIDENCE
+        elif letter_count:
             whole -= _PER_HOUSE_NUMBER * min(loose_numbers, 2)
         else:
             whole = _wordless(numbers, digits, marks)

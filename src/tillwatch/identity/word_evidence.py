@@ -5,6 +5,7 @@ Tables hold costs, -log(probability), in steps of COST_STEP nats:
 - `language[script]`: the cost of a symbol after the three before it.
 - `typists[trigram]`: the cost of a symbol after two, for each of TYPISTS ways of mashing.
 - `vocabulary`: a hash table of real words, each with a level that grows with its frequency.
+  Level 0 holds the words that a user has marked as mashing.
 
 A small network turns these costs, and how much the word repeats itself, into evidence: the log of
 how much likelier the word is as mashing than as language.
@@ -13,7 +14,7 @@ how much likelier the word is as mashing than as language.
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.identity.letters import LATIN, SYMBOLS
+from tillwatch.identity.letters import KEYS, LATIN, SYMBOLS
 from tillwatch.jit import inline, jit
 
 Bytes = NDArray[np.uint8]
@@ -23,11 +24,21 @@ Vocabulary = NDArray[np.uint16]
 
 COST_STEP = 0.125
 TYPISTS = 32
-FEATURES = 14
+FEATURES = 16
 HIDDEN = 32
 TOP_LEVEL = 7
 PROBES = 4
 _TRIGRAMS = SYMBOLS**3
+_PLACES = {
+    KEYS.index(key) + 1: complex(column + stagger, row)
+    for row, (stagger, keys) in enumerate(
+        [(0, "qwertyuiop["), (0.25, "asdfghjkl;'"), (0.75, "zxcvbnm,.")]
+    )
+    for column, key in enumerate(keys)
+}
+_AT = np.array([_PLACES.get(symbol, 0) for symbol in range(SYMBOLS)])
+# 1 for two keys that touch.
+_REACH = (np.abs(_AT[:, None] - _AT) < 1.3).astype(np.float64)
 
 
 @inline
@@ -61,9 +72,11 @@ def slot_of(hashed: int, vocabulary: Vocabulary) -> int:
 
 
 @inline
-def level_of(word: Bytes, size: int, script: int, vocabulary: Vocabulary) -> int:
-    slot = slot_of(word_hash(word, size, script), vocabulary)
-    return 0 if slot < 0 else int(vocabulary[slot]) & TOP_LEVEL
+def level_of(hashed: int, vocabulary: Vocabulary) -> int:
+    """From 1 for a real word, 0 for an unknown one, and -1 for one stored as mashing."""
+    slot = slot_of(hashed, vocabulary)
+    entry = int(vocabulary[slot]) if slot >= 0 else 0
+    return (entry & TOP_LEVEL) - (entry != 0 and entry & TOP_LEVEL == 0)
 
 
 @jit
@@ -105,6 +118,16 @@ def describe(
                 old_pairs += 1
                 break
 
+    echoes = 0
+    for period in range(2, 6):
+        echo = 0
+        for at in range(period, size):
+            echo += word[at] == word[at - period]
+        echoes = max(echoes, echo)
+    travel = 0.0
+    for at in range(1, size):
+        travel += _REACH[word[at - 1], word[at]]
+
     per_step = COST_STEP / (size + 1)
     features[0] = np.sqrt(size) - 2.5
     features[1] = 1 / size
@@ -120,6 +143,8 @@ def describe(
     features[11] = 1 + level / 4 if level else 0
     features[12] = alone
     features[13] = script != LATIN
+    features[14] = 3 * echoes / size
+    features[15] = 2 * travel / size - 1
 
 
 @jit

@@ -1,0 +1,1 @@
+"""Training, backtests, comparisons, and the publications' recipes."""
