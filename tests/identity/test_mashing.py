@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -149,6 +150,8 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
     for name in ("small.npz", "text.npz"):
         with pytest.raises(InputError, match="not a gibberish model"):
             GibberishModel.load(tmp_path / name)
+    with pytest.raises(InputError, match="wrong shape"):
+        replace(GibberishModel.shipped(), typists=np.zeros(3))
     with pytest.raises(InputError, match="Cannot read"):
         GibberishModel.load(tmp_path / "absent.npz")
 

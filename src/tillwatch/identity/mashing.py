@@ -61,6 +61,13 @@ class GibberishModel:
     network: NDArray[np.float32]
     bars: NDArray[np.float64]
 
+    def __post_init__(self) -> None:
+        # The kernels do not check their bounds.
+        for name, layout in _LAYOUT.items():
+            array = getattr(self, name)
+            if (array.shape, array.dtype) != layout:
+                raise InputError(f'The gibberish model\'s "{name}" has the wrong shape or type.')
+
     @staticmethod
     @cache
     def shipped() -> "GibberishModel":
@@ -182,7 +189,7 @@ def _word_counts(texts: list[str]) -> Mapping[str, int]:
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
-    """The kernels trust these shapes, so a file of any other is refused before it is unpacked."""
+    """An array of another shape is refused before it is unpacked, however large it is."""
     shape, dtype = _LAYOUT[name]
     header = io.BytesIO()
     described = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}

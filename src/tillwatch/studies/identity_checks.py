@@ -47,8 +47,10 @@ class Table:
         if cells.width == 1 and any(c.isdigit() or c == "@" for c in cells.columns[0][:-1]):
             # A bare list: its first line is a value, not a header.
             cells = pl.DataFrame({"value": [cells.columns[0], *read_text(cells.to_series())]})
+        if cells.is_empty():
+            raise InputError(f"{path} has a header but no rows.")
         sheet = from_frame(path, cells)
-        guesses = guess_roles(profiles(sheet).values(), taken=())
+        guesses = guess_roles(profiles(sheet).values(), {})
         # In a Shopify export, "Name" is the order's number.
         export = recognised(sheet, Spec(), Log())
         known = export.roles if export.export else {}
