@@ -56,9 +56,11 @@ def assign_roles(sheets: Sequence[Sheet], spec: Spec, log: Log) -> Assignment:
             roles[name] = role
             if role == "ignore":
                 left_out[name] = sheet.left_out.get(column, UNNEEDED)
-    taken = [*roles.values(), *["label"] * dates_are_labels(spec)]
+    holders = {role: name for name, role in roles.items()}
+    if dates_are_labels(spec):
+        holders["label"] = holders["label_time"]
     unknown = {name: place for name, place in names.items() if name not in roles}
-    guesses = _in_context(guess_roles(_profiles(unknown), taken), spec)
+    guesses = _in_context(guess_roles(_profiles(unknown), holders), spec)
     roles |= {name: guess.role for name, guess in guesses.items()}
     left_out |= {name: guess.why for name, guess in guesses.items() if guess.role == "ignore"}
     for name in spec.having("id", "reference", "entity", "category", "number", "quantity"):

@@ -129,7 +129,9 @@ class Typist:
             return Parsed(read_outcomes(sheet, cells.name, self.spec, self.log))
         if role in ("name", "address", "text"):
             return Parsed(reduce_cards_in_text(read_text(cells), self.secret))
-        keys = read_keys(cells, NO_CODE if role in ("id", "category", "country") else NO_KEY)
+        if role in ("id", "reference"):
+            return read_keys(cells, NO_CODE if role == "id" else NO_KEY)
+        keys = read_keys(cells, NO_CODE if role in ("category", "country") else NO_KEY, "NFKC")
         return replace(keys, values=self._without_cards(keys.values, role))
 
     def _without_cards(self, keys: pl.Series, role: str) -> pl.Series:
@@ -152,7 +154,7 @@ class Typist:
                     Fault(sheet.adding(cells).keep(rows), problem, cells.name, fix)
                 )
                 bad_rows = rows if bad_rows is None else bad_rows | rows
-        result = Sheet(sheet.name, pl.DataFrame(typed, height=len(sheet)), sheet.rows)
+        result = Sheet(sheet.name, pl.DataFrame(typed), sheet.rows)
         return result if bad_rows is None else result.keep(~bad_rows)
 
     def _problems(self, parsed: Parsed, role: str) -> Iterator[tuple[pl.Series, str, str]]:

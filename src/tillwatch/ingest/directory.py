@@ -27,7 +27,9 @@ class Directory:
             ), rows.count()
 
         found = sorted(
-            (self._rows_by(column, names) for column in self.keys), key=fit, reverse=True
+            (self._rows_by(column, names) for column in self.keys.iter_columns()),
+            key=fit,
+            reverse=True,
         )
         rows = found[0] if found else pl.repeat(None, len(names), dtype=pl.Int64, eager=True)
         # Plain numbers of one kind meet those of another by chance.

@@ -25,7 +25,7 @@ from tillwatch.ingest.exports import EXPORTS
 from tillwatch.ingest.joins import join
 from tillwatch.ingest.label_files import file_marks, is_bare_list
 from tillwatch.ingest.labels import Marks, Stream, column_marks, label_stream
-from tillwatch.ingest.log import Log, listing, quoted
+from tillwatch.ingest.log import Log, count, listing, quoted
 from tillwatch.ingest.money import conversion_columns, in_one_currency
 from tillwatch.ingest.outcomes import never_paid
 from tillwatch.ingest.profiles import profiles
@@ -89,11 +89,14 @@ def read_events(
     if purpose == "train":
         optional = ("reference", "label", "label_time") if label_sheets else ("reference",)
     roles = present_columns(sheets, columns_to_read(spec.columns, only), optional, inferring, log)
+    if set(roles.values()) <= {"label", "label_time"}:
+        raise InputError(f"no column of {sheets[0].name} describes the events. Export more.")
     typist = Typist(spec, secret, log, checks_span=purpose != "features")
     stack = stacked(typist.read(sheets, roles | conversion_columns(sheets, roles)), list(roles))
     log.stop_at_faults(len(stack.table))
     table, rows = counted_once(stack, roles, log)
     table, currency = in_one_currency(table, spec, inferring, log)
+    _note_empty_amounts(table, spec, log)
 
     directory = _directory(table, spec, sheets)
     marks = column_marks(stack.table, rows, spec, sheets[0].name)
@@ -145,11 +148,18 @@ def _with_setting(spec: Spec, sheet: Sheet) -> Spec:
     return replace(spec, time_zone=zone, decides=spec.decides or usual)
 
 
+def _note_empty_amounts(table: pl.DataFrame, spec: Spec, log: Log) -> None:
+    if (amounts := column_of(table, spec, "amount")) is not None and amounts.has_nulls():
+        log.note(f"The amount is empty for {count(amounts.null_count(), 'event')}.")
+
+
 def _directory(table: pl.DataFrame, spec: Spec, sheets: Sequence[Sheet]) -> Directory:
     keys = [name for name in spec.having("id") + spec.having("reference") if name in table]
     outcomes = column_of(table, spec, "outcome")
     same_order = {name: main for sheet in sheets for name, main in sheet.same_order.items()}
-    return Directory(table[keys], None if outcomes is None else never_paid(outcomes), same_order)
+    return Directory(
+        table.select(keys), None if outcomes is None else never_paid(outcomes), same_order
+    )
 
 
 def _lists(labels: Sheet) -> bool:

@@ -140,7 +140,7 @@ def _key_columns(
     numbered = [
         column.name
         for column in ranked
-        if training
+        if (training or not named)
         and matches[column.name] > 0.8 * len(column.texts)
         and not (column.is_counter or column.says({*w.ACTOR, *w.AMOUNT}))
     ]

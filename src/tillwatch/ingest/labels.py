@@ -173,23 +173,23 @@ def _timed(
     frame: pl.DataFrame, times: pl.Series | None, source: str, spec: Spec, log: Log
 ) -> pl.DataFrame:
     """Label times that can be believed, in order; a label cannot be known before its event."""
-    if not frame["time"].count():
+    known, untimed = frame["time"], pl.lit(None, MOMENT).alias("time")
+    if not known.count():
         return frame
     if times is None:
-        return frame.sort("time", maintain_order=True).with_columns(time=pl.lit(None, MOMENT))
-    known, happened = frame["time"], times.gather(frame["row"])
-    early = known <= happened
-    if early.count() and int(early.sum()) >= COPIED * early.count():
+        return frame.sort("time", maintain_order=True).with_columns(untimed)
+    early = known <= times.gather(frame["row"])
+    telling = early.filter(frame["fraud"]) if early.filter(frame["fraud"]).count() else early
+    if telling.count() and int(telling.sum()) >= COPIED * telling.count():
         log.note(f"The label times in {source} only copy the event times, so the delay applies.")
-        return frame.with_columns(time=pl.lit(None, MOMENT))
-    if _are_bare_dates(known, spec) and not _are_bare_dates(times.head(1_000), spec):
-        known = known.dt.offset_by("1d")  # A bare date is surely known only once that day is over.
-        early = known <= happened
+        return frame.with_columns(untimed)
     if early.any():
         log.note(
             f"In {source}, {count(int(early.sum()), 'label time')} did not follow the event, "
             "so the delay applies there."
         )
+    if _are_bare_dates(known, spec) and not _are_bare_dates(times.head(1_000), spec):
+        known = known.dt.offset_by("1d")  # A bare date is surely known only once that day is over.
     frame = frame.with_columns(time=known.set(early.fill_null(False), None))
     return frame.sort("time", maintain_order=True)
 

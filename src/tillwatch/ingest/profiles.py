@@ -44,7 +44,7 @@ class Profile:
 
     @cached_property
     def texts(self) -> pl.Series:
-        return read_text(spread(self.values), NO_KEY).drop_nulls()
+        return read_text(spread(self.values), NO_KEY, "NFKC").drop_nulls()
 
     @cached_property
     def distinct(self) -> int:
@@ -86,10 +86,7 @@ class Profile:
             return "whole" if (self.numbers == self.numbers.round()).all() else "number"
         if read_flags(texts).bad is None and self.share("^[A-Za-z]$") < 1:
             return "flag"
-        written = texts.filter(texts.cast(pl.Float64, strict=False).is_null())
-        times = read_times(written, assumed="day-first")
-        readable = max(times.values.count(), read_times(written).values.count())
-        return "time" if readable >= 0.6 * len(texts) else "text"
+        return "time" if not self.says({"version", "sku"}) and _are_dates(texts) else "text"
 
     @property
     def holds_card_numbers(self) -> bool:
@@ -130,6 +127,12 @@ class Profile:
         return int((steps.abs() == 1).sum()) > 0.9 * len(steps) or bool(
             len(steps) >= 30 and (steps > 0).all()
         )
+
+
+def _are_dates(texts: pl.Series) -> bool:
+    few = texts.gather_every(len(texts) // 60 + 1)
+    written = few.filter(few.cast(pl.Float64, strict=False).is_null())
+    return read_times(written).values.count() >= 0.6 * len(few)
 
 
 def spread(values: pl.Series) -> pl.Series:

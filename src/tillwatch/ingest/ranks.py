@@ -4,7 +4,7 @@ Each function gives a rank, where lower fits better, or None for a column that d
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from tillwatch.ingest import words as w
 from tillwatch.ingest.currencies import CODE_WORDS
@@ -42,12 +42,15 @@ def label_rank(column: Profile) -> Rank | None:
     return (column.kind == "empty", not understood, tier, len(column.words))
 
 
-def _label_time_rank(column: Profile) -> Rank | None:
-    timely = column.kind == "time" or column.holds_epochs
-    timely = timely or (column.kind == "empty" and column.says(w.TIME))
-    if not timely or column.says(w.EARLIER | {"due", "last"}):
+def _label_time_rank(column: Profile, label: str) -> Rank | None:
+    """Named for reports of fraud, or after the label: `confirmed_at` beside `confirmed_fraud`."""
+    named = column.says(
+        w.REPORTED | (set(w.words(label)) - w.EVENT - w.TIME - w.GOOD_NEWS - {"is"})
+    )
+    if not named or column.says(w.EARLIER | {"due", "last"}):
         return None
-    return (len(column.words),) if column.says(w.REPORTED) else None
+    timely = column.kind == "time" or (column.kind == "empty" and column.says(w.TIME))
+    return (len(column.words),) if timely or column.holds_epochs else None
 
 
 def _time_rank(column: Profile) -> Rank | None:
@@ -106,16 +109,18 @@ def outcome_rank(column: Profile) -> Rank | None:
         return None
     known = [text for text in column.texts.unique() if outcome_meaning(text) is not None]
     mostly = int(column.texts.is_in(known).sum()) >= len(column.texts) / 2
-    if not (mostly and any(map(outcome_meaning, known))):
-        return None
+    if not any(map(outcome_meaning, known)) or (column.says({"state", "estado"}) and not mostly):
+        return None  # "OK" is also Oklahoma.
     return (not column.says({"payment", "financial"}),)
 
 
-RANKS: dict[str, Callable[[Profile], Rank | None]] = {
-    "label": label_rank,
-    "label_time": _label_time_rank,
-    "time": _time_rank,
-    "amount": _amount_rank,
-    "id": _id_rank,
-    "outcome": outcome_rank,
-}
+def ranks_by_role(holders: Mapping[str, str]) -> dict[str, Callable[[Profile], Rank | None]]:
+    """In the order in which roles are given. `holders` names the columns that got one so far."""
+    return {
+        "label": label_rank,
+        "label_time": lambda column: _label_time_rank(column, holders.get("label", "")),
+        "time": _time_rank,
+        "amount": _amount_rank,
+        "id": _id_rank,
+        "outcome": outcome_rank,
+    }

@@ -1,11 +1,11 @@
 """Guessing each column's role from its name and its values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tillwatch.ingest import words as w
 from tillwatch.ingest.profiles import Profile
-from tillwatch.ingest.ranks import RANKS, names_an_event, outcome_rank
+from tillwatch.ingest.ranks import names_an_event, outcome_rank, ranks_by_role
 
 LATER = "written after the decision"
 EDITABLE = "staff can edit it"
@@ -23,17 +23,18 @@ class Guess:
     why: str = ""  # for "ignore"
 
 
-def guess_roles(columns: Iterable[Profile], taken: Iterable[str]) -> dict[str, Guess]:
-    """Roles for these columns. Those in `taken` that only one column can have are not given."""
-    remaining, guesses, given = {column.name: column for column in columns}, {}, set(taken)
-    for role in [role for role in RANKS if role not in given]:
-        ranks = {n: rank for n, c in remaining.items() if (rank := RANKS[role](c)) is not None}
+def guess_roles(columns: Iterable[Profile], known: Mapping[str, str]) -> dict[str, Guess]:
+    """Roles for these columns. `known` gives the column that already has a role, by role."""
+    remaining, holders, guesses = {column.name: column for column in columns}, dict(known), {}
+    for role, rank_of in ranks_by_role(holders).items():
+        if role in holders:
+            continue
+        ranks = {n: rank for n, c in remaining.items() if (rank := rank_of(c)) is not None}
         if ranks:
-            name = min(ranks, key=ranks.__getitem__)
+            name = holders[role] = min(ranks, key=ranks.__getitem__)
             guesses[name] = Guess(role)
-            given.add(role)
             del remaining[name]
-    return guesses | {name: _guess(c, "time" in given) for name, c in remaining.items()}
+    return guesses | {name: _guess(c, "time" in holders) for name, c in remaining.items()}
 
 
 def _guess(column: Profile, timed: bool) -> Guess:

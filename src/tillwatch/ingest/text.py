@@ -1,11 +1,13 @@
 """Text and keys, the same however a file or a spreadsheet stored them."""
 
 from decimal import Decimal
+from typing import Literal
 
 import polars as pl
 
 from tillwatch.ingest.parsed import EMPTY_WORDS, Parsed, some
 
+UnicodeForm = Literal["NFC", "NFKC"]
 UNTIDY = r"^[\s']|\s$|[^ -~]|^=\""
 INVISIBLE = r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]"
 AS_FLOAT = r"^-?[0-9]+\.0+$|^[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}$|^[0-9],[0-9]+E\+[0-9]{2}$"
@@ -22,7 +24,7 @@ NO_CODE = sorted({*EXPORTED_NULLS, "N/A", "n/a"})
 NO_KEY = _spellings([*EMPTY_WORDS, "guest", "anonymous"]) + EXPORTED_NULLS
 
 
-def tidy(texts: pl.Series) -> pl.Series:
+def tidy(texts: pl.Series, form: UnicodeForm) -> pl.Series:
     """Without stray spaces, invisible marks, and the quoting that keeps text from a spreadsheet."""
     untidy = texts.str.contains(UNTIDY)
     if not untidy.any():
@@ -31,7 +33,8 @@ def tidy(texts: pl.Series) -> pl.Series:
     tidied = (
         texts.gather(at)
         .str.replace_all(INVISIBLE, "")
-        .str.normalize("NFKC")
+        .str.replace_all("[\u00a0\u202f]", " ")
+        .str.normalize(form)
         .str.strip_chars()
         .str.replace(r'^="(.*)"$', "${1}")
         .str.replace(r"^'([0-9=+@-]|[A-Z0-9 ]+$)", "${1}")
@@ -39,7 +42,8 @@ def tidy(texts: pl.Series) -> pl.Series:
     return texts.clone().scatter(at, tidied)
 
 
-def as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series, form: UnicodeForm = "NFKC") -> pl.Series:
+    """By default full-width digits and the like become plain; "NFC" keeps them as typed."""
     if column.dtype.is_float():
         numbers = column.fill_nan(None)
         return numbers.cast(pl.String).str.strip_suffix(".0")
@@ -51,22 +55,24 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.to_frame().select(pl.struct(pl.all()).struct.json_encode()).to_series()
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso")
-    return tidy(column.cast(pl.String))
+    return tidy(column.cast(pl.String), form)
 
 
-def read_text(column: pl.Series, empty: list[str] = EXPORTED_NULLS) -> pl.Series:
-    texts = as_text(column)
+def read_text(
+    column: pl.Series, empty: list[str] = EXPORTED_NULLS, form: UnicodeForm = "NFC"
+) -> pl.Series:
+    texts = as_text(column, form)
     absent = texts.is_in(empty)
     return texts.set(absent.fill_null(False), None) if absent.any() else texts
 
 
-def read_keys(column: pl.Series, empty: list[str] = NO_KEY) -> Parsed:
+def read_keys(column: pl.Series, empty: list[str] = NO_KEY, form: UnicodeForm = "NFC") -> Parsed:
     """Whole numbers stay numbers. Keys that a spreadsheet rounded are bad."""
     if column.dtype.is_signed_integer() and column.dtype != pl.Int128:
         return Parsed(column)
     if column.dtype in (pl.UInt8, pl.UInt16, pl.UInt32):
         return Parsed(column.cast(pl.Int64))
-    keys = read_text(column, empty)
+    keys = read_text(column, empty, form)
     if column.dtype.is_float():
         rounded = some(column.is_finite() & (column.abs() > EXACT_FLOATS))
         return Parsed(keys, rounded)
