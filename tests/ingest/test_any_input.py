@@ -63,7 +63,7 @@ def test_any_type_in_any_role(read, role):
     for values in [*TYPED, ["2026-01-02", "2026-01-03"], ["0", "1"]]:
         try:
             read(
-                pl.DataFrame({"x": pl.Series(values, strict=False)}),
+                pl.DataFrame({"x": pl.Series(values, strict=False), "total": 5}),
                 Spec(columns={"x": role} if role else {}),
             )
             readable += 1

@@ -99,15 +99,15 @@ def test_silence_is_good_unless_mature_rows_were_left_unjudged(read, orders, kep
 
 
 def test_values_of_unknown_meaning_stop_until_the_spec_sorts_them(read, refusal):
-    table = pl.DataFrame({"label": ["A", "B", "C"]})
+    table = pl.DataFrame({"label": ["A", "B", "C"], "total": 5})
     assert 'cannot tell whether "A", "B", "C" means fraud' in refusal(table)
     events = read(table, '[labels]\nfraud = ["b"]\nunknown = ["C"]')
     assert standing(events) == {0: False, 1: True}
 
 
 def test_a_mistyped_label_is_not_taken_for_good(read, refusal):
-    spec = read(pl.DataFrame({"label": ["yes", "no"]})).spec
-    assert '"yse"' in refusal(pl.DataFrame({"label": ["yse"]}), spec, "score")
+    spec = read(pl.DataFrame({"label": ["yes", "no"], "total": 5})).spec
+    assert '"yse"' in refusal(pl.DataFrame({"label": ["yse"], "total": 5}), spec, "score")
 
 
 def test_a_list_of_numbers_in_the_spec_leaves_words_their_meaning(read, unlabelled):
