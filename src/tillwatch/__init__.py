@@ -1,1 +1,41 @@
-"""Fraud detection for online commerce."""
+"""Fraud detection for online commerce: from an export to explained decisions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tillwatch.errors import InputError
+    from tillwatch.identity import gibberish, name_email_match
+    from tillwatch.library import features, load, train
+    from tillwatch.model import Model
+    from tillwatch.spec import Spec
+
+__all__ = [
+    "InputError",
+    "Model",
+    "Spec",
+    "features",
+    "gibberish",
+    "load",
+    "name_email_match",
+    "train",
+]
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "InputError": "errors",
+    "Model": "model",
+    "Spec": "spec",
+    "features": "library",
+    "gibberish": "identity",
+    "load": "library",
+    "name_email_match": "identity",
+    "train": "library",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]

@@ -1,14 +1,17 @@
 """Numba, set up the one way that every hot loop uses it, and the threads that run them."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,6 +20,7 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Below this, handing work to another thread costs more than the work.
 ROWS_WORTH_A_THREAD = 2048
+WORKER = "tillwatch-worker"
 
 
 def jit(function: Function) -> Function:
@@ -51,12 +55,40 @@ prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 @cache
 def _threads(process: int) -> ThreadPoolExecutor:
     """One pool for each process, because a forked child inherits no threads."""
-    return ThreadPoolExecutor(CORES, thread_name_prefix="tillwatch")
+    return ThreadPoolExecutor(CORES, thread_name_prefix=WORKER)
 
 
 def together(tasks: Sequence[Callable[[], Result]], rows: int) -> list[Result]:
-    """Run independent tasks on all cores. A task must not call this itself."""
-    if rows < ROWS_WORTH_A_THREAD or len(tasks) < 2:
+    """Run independent tasks on all cores."""
+    # A worker that waited for its own pool would wait for ever.
+    is_worker = threading.current_thread().name.startswith(WORKER)
+    if rows < ROWS_WORTH_A_THREAD or len(tasks) < 2 or is_worker:
         return [task() for task in tasks]
     pool = _threads(os.getpid())
     return [future.result() for future in [pool.submit(task) for task in tasks]]
+
+
+def in_parts(work: Callable[[int, int], None], rows: int, cost: int = 1) -> None:
+    """Call `work(start, end)` on even parts of the rows, one for each core."""
+    parts = CORES if rows * cost >= ROWS_WORTH_A_THREAD else 1
+    edges = [rows * part // parts for part in range(parts + 1)]
+    together([partial(work, *part) for part in pairwise(edges)], rows * cost)
+
+
+@contextmanager
+def on_first_compilation(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` if a loop is not in the cache, so that the wait can be explained."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                tell()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

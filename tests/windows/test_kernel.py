@@ -36,7 +36,10 @@ MEASURES = [
     for of, kinds in OVER_WINDOWS.items()
     for kind in kinds
     for window in (1, 3, 9)
-] + [Measure(f"seconds_since_{k}", key) for key in KEYS for k in ("last", "first", "fraud", "good")]
+]
+for key in KEYS:
+    MEASURES += [Measure(f"seconds_since_{k}", key) for k in ("last", "first", "fraud", "good")]
+    MEASURES += [Measure("seconds_of_fraud", key), Measure("last_fraud", key, of="amount")]
 
 
 def world(seed, events, cards=4, gaps=(0, 0, 0, 1, 1, 2, 5, 16)):
@@ -59,14 +62,18 @@ def world(seed, events, cards=4, gaps=(0, 0, 0, 1, 1, 2, 5, 16)):
     return chunk, reports
 
 
+def kernel(measures):
+    return Windows({measure: row for row, measure in enumerate(measures)}, TIMING)
+
+
 def measure(chunk, reports, cuts=(), restart=False, measures=MEASURES):
     out = np.empty((len(measures), len(chunk)), np.float32)
-    windows = Windows(measures, TIMING)
+    windows = kernel(measures)
     for start, end in pairwise([0, *sorted(cuts), len(chunk)]):
         windows.report(reports[(reports.event >= start) & (reports.event < end)])
         windows.step(chunk[start:end], out, start)
         if restart:
-            saved, windows = windows.snapshot(), Windows(measures, TIMING)
+            saved, windows = windows.snapshot(), kernel(measures)
             windows.restore(saved)
     return out
 
@@ -115,6 +122,8 @@ def oracle(chunk, known, failed, m, now):
     prior = (known.count(FRAUD) + 0.5) / (known.count(FRAUD) + known.count(GOOD) + 1)
     odds = prior / (1 - prior)
     remembered = within(TIMING.delay + TIMING.memory)[:-1]
+    bad, fine = ([e for e in remembered if known[e] == mark] for mark in (FRAUD, GOOD))
+    run = [e for e in remembered if bad and fine and fine[-1] < e <= bad[-1]]
     return {
         "count": lambda: len(within(m.window)),
         "distinct": lambda: len({chunk.keys["shop"][e] for e in within(m.window)} - {0}),
@@ -130,8 +139,10 @@ def oracle(chunk, known, failed, m, now):
         "failed_count": lambda: sum(failed[e] for e in within(m.window)[:-1]),
         "seconds_since_last": lambda: seconds_since(same[:-1]),
         "seconds_since_first": lambda: seconds_since(same[:1]),
-        "seconds_since_fraud": lambda: seconds_since([e for e in remembered if known[e] == FRAUD]),
-        "seconds_since_good": lambda: seconds_since([e for e in remembered if known[e] == GOOD]),
+        "seconds_since_fraud": lambda: seconds_since(bad),
+        "seconds_since_good": lambda: seconds_since(fine),
+        "seconds_of_fraud": lambda: seconds_since(run[:1]),
+        "last_fraud": lambda: amounts[bad[-1]] if bad else np.nan,
     }[m.kind]()
 
 
@@ -191,7 +202,7 @@ def test_state_stays_small_while_keys_come_and_go():
     events = 50_000
     chunk = events_at(range(events), cards=np.random.default_rng(0).integers(1, 2**62, events))
     wanted = [Measure("distinct", ("card",), 9 * SECOND, "card")]
-    windows, out = Windows(wanted, TIMING), np.empty((1, 100), np.float32)
+    windows, out = kernel(wanted), np.empty((1, 100), np.float32)
     for start in range(0, events, 100):
         windows.step(chunk[start : start + 100], out)
     assert sum(array.size for array in windows.snapshot().values()) < 2000

@@ -4,9 +4,13 @@ import sys
 
 import typer
 
+from tillwatch.cli import check, demo, features, init, score, train
 from tillwatch.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo.demo, init.init, train.train, score.score, features.features):
+    app.command()(command)
+app.add_typer(check.app, name="check")
 
 
 @app.callback()

@@ -1,6 +1,6 @@
 """The kernel's state, and the order of its stages over one chunk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -17,19 +17,18 @@ from tillwatch.windows.terms import Arrays, Chunk, Ints, Matrix, Measure, Report
 class Windows:
     """Computes `measures` chunk by chunk. How events are cut into chunks changes nothing."""
 
-    def __init__(self, measures: Sequence[Measure], timing: Timing) -> None:
+    def __init__(self, measures: Mapping[Measure, int], timing: Timing) -> None:
         self._shared = shared = Shared(timing)
         self._log = shared.log
         self._keys: dict[tuple[str, ...], Keys] = {}
         for key in dict.fromkeys(measure.key for measure in measures):
-            recency = [Measure(kind, key) for kind in RECENCY]
-            outputs = np.array([measures.index(m) if m in measures else -1 for m in recency])
+            outputs = np.array([measures.get(Measure(kind, key), -1) for kind in RECENCY])
             self._keys[key] = Keys(self._log, f"key{len(self._keys)}", timing.horizon, outputs)
 
         self._runs: list[Run] = []
         self._follows_reports = False
         for entry in PASSES.values():
-            served = {row: m for row, m in enumerate(measures) if m.kind in entry.kinds}
+            served = {row: m for m, row in measures.items() if m.kind in entry.kinds}
             for key, of in dict.fromkeys((m.key, m.of) for m in served.values()):
                 own = {row: m for row, m in served.items() if (m.key, m.of) == (key, of)}
                 wanted = Wanted(f"pass{len(self._runs)}", key, of, own)
@@ -44,8 +43,9 @@ class Windows:
             for column in ("verdict", "stopped", "known"):
                 self._log.add(column, np.uint8)
         self._spans = np.array(shared.spans, np.int64)
-        self._reach = max(shared.spans, default=1)
-        if self._reach > timing.horizon:
+        # No event or label older than this bears on a measure, but through when its key was seen.
+        self.reach = max(shared.spans, default=1)
+        if self.reach > timing.horizon:
             raise ValueError("a window is longer than the horizon")
 
     @property
@@ -59,11 +59,11 @@ class Windows:
             self._pending = self._pending.merged(reports)
 
     def step(self, chunk: Chunk, out: Matrix, at: int = 0) -> None:
-        """Take in the chunk, and write measure m of its event i to `out[m, at + i]`."""
+        """Take in the chunk, and write measure m of its event i to `out[measures[m], at + i]`."""
         if not len(chunk):
             return
         log = self._log
-        log.append(chunk.time, self._reach)
+        log.append(chunk.time, self.reach)
         step = Step(np.empty((len(self._spans), len(chunk) + 1), np.uint32), out, at)
         hashes = {key: _hashes(chunk, key) for key in self._keys}
         preparing: list[Callable[[], None]] = [
@@ -80,8 +80,8 @@ class Windows:
     def _advance(self, chunk: Chunk, step: Step) -> None:
         """What all keys share: the values, where each window starts, and what became known."""
         log, pending = self._log, self._pending
-        for of in self._shared.values:
-            activity.scale(chunk.values[of], log.current(f"value.{of}"))
+        for of, column in self._shared.values.items():
+            activity.scale(chunk.values[of], log.current(column))
         find_starts(log["time"], log.begin, self._spans, step.starts)
         if self._follows_reports:
             log.current("verdict")[:] = chunk.verdicts
@@ -102,7 +102,7 @@ class Windows:
     def snapshot(self) -> Arrays:
         """The whole state as plain arrays, for a kernel with the same measures and timing."""
         parts = {
-            "log": self._log.snapshot(self._reach),
+            "log": self._log.snapshot(self.reach),
             "reports": vars(self._pending) | {"totals": self._totals.copy()},
             **{f"keys{n}": keys.snapshot() for n, keys in enumerate(self._keys.values())},
             **{f"pairs{n}": p.snapshot() for n, p in enumerate(self._shared.pairs.values())},

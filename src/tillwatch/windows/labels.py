@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tillwatch.jit import inline, jit
+from tillwatch.windows.activity import SCALE
 from tillwatch.windows.keys import NOBODY
 from tillwatch.windows.terms import (
     FAILED,
@@ -24,7 +25,7 @@ from tillwatch.windows.terms import (
 )
 
 LABELS = ("fraud_count", "good_count", "fraud_rate", "fraud_lift")
-LABEL_RECENCY = ("seconds_since_good", "seconds_since_fraud")
+LATEST_KNOWN = ("seconds_since_good", "seconds_since_fraud", "seconds_of_fraud", "last_fraud")
 FAILURES = ("failed_count",)
 # A rate starts as if this many events at the shop-wide rate had been seen.
 PRIOR_EVENTS = 2.0
@@ -151,11 +152,13 @@ def tally(
 
 
 @jit
-def since_known(
+def latest_known(
     changes: Changes,
     marks: Marks,
     back: Rows,
+    ahead: Rows,
     time: Ints,
+    values: NDArray[np.float64],
     first: int,
     slots: Rows,
     begin: int,
@@ -167,8 +170,9 @@ def since_known(
 ) -> None:
     """`latest[slot, mark]` is 1 + the number of the key's latest event with that mark.
 
-    Under UNKNOWN it is the key's latest event of any kind, from which `back` links lead to the
-    earlier ones, for when a correction takes the latest fraud or good event away.
+    Under UNKNOWN it is the key's latest event of any kind. `back` and `ahead` link a key's events:
+    to find the fraud or good event before one that is corrected, and the event after the last good
+    one, with which a run of frauds began.
     """
     for i in range(len(oldest) - 1):
         edge, now = np.int64(oldest[i + 1]), begin + i
@@ -183,10 +187,20 @@ def since_known(
                     row -= back[row]
                 latest[slot, was] = first + row + 1 if row >= edge else 0
         slot, marks[now] = slots[now], UNKNOWN
-        back[now] = min(first + now + 1 - latest[slot, UNKNOWN], now + 1)
-        latest[slot, UNKNOWN] = first + now + 1
-        for kind, mark in enumerate((GOOD, FRAUD)):
+        previous = max(latest[slot, UNKNOWN] - 1 - first, -1)
+        back[now], ahead[now], latest[slot, UNKNOWN] = now - previous, 0, first + now + 1
+        if previous >= 0:
+            ahead[previous] = now - previous
+        good, fraud = latest[slot, GOOD] - 1 - first, latest[slot, FRAUD] - 1 - first
+        has_good, has_fraud = good >= edge and slot != NOBODY, fraud >= edge and slot != NOBODY
+        found = (
+            (time[now] - time[good]) / SECOND if has_good else np.nan,
+            (time[now] - time[fraud]) / SECOND if has_fraud else np.nan,
+            (time[now] - time[good + ahead[good]]) / SECOND
+            if has_good and fraud > good
+            else np.nan,
+            values[fraud] / SCALE if has_fraud and len(values) else np.nan,
+        )
+        for kind, value in enumerate(found):
             if outputs[kind] >= 0:
-                row = latest[slot, mark] - 1 - first
-                held = row >= edge and slot != NOBODY
-                out[outputs[kind], at + i] = (time[now] - time[row]) / SECOND if held else np.nan
+                out[outputs[kind], at + i] = value

@@ -34,7 +34,7 @@ class Shared:
     timing: Timing
     log: Log = field(default_factory=Log)
     spans: list[int] = field(default_factory=list)
-    values: set[str] = field(default_factory=set)
+    values: dict[str, str] = field(default_factory=dict)
     pairs: dict[tuple[tuple[str, ...], str], Pairs] = field(default_factory=dict)
 
     def span(self, length: int) -> int:
@@ -42,6 +42,10 @@ class Shared:
         if length not in self.spans:
             self.spans.append(length)
         return self.spans.index(length)
+
+    def value(self, name: str) -> str:
+        """The column of the log that holds this value, scaled."""
+        return self.values.setdefault(name, self.log.add(f"value.{name}", np.float64))
 
 
 @dataclass(frozen=True)
@@ -101,8 +105,7 @@ def _count(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
 def _sums(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
     width = activity.sums_width({measure.kind for measure in wanted.measures.values()})
     rest = _over_windows(shared, keys, wanted, activity.SUMS, width, np.float64)
-    column = shared.log.add(f"value.{wanted.of}", np.float64)
-    shared.values.add(wanted.of)
+    column = shared.value(wanted.of)
     return lambda step: activity.sums(shared.log[column], *rest(step))
 
 
@@ -124,17 +127,21 @@ def _failures(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
     return lambda step: labels.tally(step.failures, step.prior, shared.log[marks], *rest(step))
 
 
-def _since_known(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
-    log, outputs = shared.log, wanted.outputs(labels.LABEL_RECENCY)[0]
+def _latest_known(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
+    log, outputs = shared.log, wanted.outputs(labels.LATEST_KNOWN)[0]
     marks = log.add(f"{wanted.name}.marks", np.uint8)
     back = log.add(f"{wanted.name}.back", np.uint32)
+    ahead = log.add(f"{wanted.name}.ahead", np.uint32)
+    values = shared.value(wanted.of) if wanted.of else None
     latest = keys.add(wanted.name, 1, 3, np.int64)
     oldest = shared.span(shared.timing.delay + shared.timing.memory)
-    return lambda step: labels.since_known(
+    return lambda step: labels.latest_known(
         step.labels,
         log[marks],
         log[back],
+        log[ahead],
         log["time"],
+        log[values] if values else np.empty(0),
         log.first,
         keys.slots,
         log.begin,
@@ -160,5 +167,5 @@ PASSES = {
     "failures": Pass(labels.FAILURES, _failures, needs_reports=True),
     "distinct": Pass(["distinct"], _distinct),
     "count": Pass(["count"], _count),
-    "since_known": Pass(labels.LABEL_RECENCY, _since_known, needs_reports=True),
+    "latest_known": Pass(labels.LATEST_KNOWN, _latest_known, needs_reports=True),
 }

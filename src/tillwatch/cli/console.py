@@ -1,0 +1,55 @@
+"""What commands show while they work. Results go to standard output, and progress does not."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tillwatch.progress import Progress
+
+# Without a terminal, as in a log, a line is written at most this often.
+SECONDS_BETWEEN_LINES = 10
+COMPILING = "Compiling the fast loops for this machine. This happens once, and takes a while."
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    from tillwatch.jit import on_first_compilation
+
+    with on_first_compilation(lambda: print(COMPILING, file=sys.stderr)):
+        if sys.stderr.isatty():
+            with _bar() as progress:
+                yield progress
+        else:
+            yield _lines()
+
+
+@contextmanager
+def _bar() -> Iterator[Progress]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = ("{task.description}", progress.BarColumn(), progress.TimeRemainingColumn())
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+
+        def show(stage: str, done: float | None) -> None:
+            if [task.description for task in bar.tasks] != [stage]:
+                for task in bar.task_ids:
+                    bar.remove_task(task)
+                bar.add_task(stage, total=None if done is None else 1)
+            bar.update(bar.task_ids[0], completed=done)
+
+        yield show
+
+
+def _lines() -> Progress:
+    last = time.monotonic()
+
+    def show(stage: str, done: float | None) -> None:
+        nonlocal last
+        if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            print(stage if done is None else f"{stage}: {done:.0%}", file=sys.stderr)
+
+    return show

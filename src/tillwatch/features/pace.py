@@ -1,0 +1,40 @@
+"""Window lengths that suit the data's pace: seconds for clicks, days for orders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tillwatch.spec import microseconds
+from tillwatch.windows.terms import Ints
+
+LADDER = ("1s", "10s", "1m", "10m", "1h", "1d", "7d", "30d", "90d")
+HORIZONS = ("1d", "7d", "30d", "90d", "400d")
+WINDOWS = 6
+# These bound the memory that windows and keys take at the data's usual pace.
+EVENTS_IN_A_WINDOW = 5_000_000
+EVENTS_IN_THE_HORIZON = 50_000_000
+
+
+@dataclass(frozen=True)
+class Pace:
+    windows: tuple[str, ...]  # shortest first
+    horizon: str
+    span: int
+
+
+def pace_of(time: Ints) -> Pace:
+    """`time` is in order. The middle half sets the pace, so a stray date changes nothing."""
+    if not len(time):
+        return Pace(LADDER[-WINDOWS:], HORIZONS[-1], 0)
+    span = int(time[-1] - time[0])
+    busy = int(time[len(time) * 3 // 4] - time[len(time) // 4]) * 2 or span
+    per_microsecond = len(time) / max(busy, microseconds("1m"))
+
+    def fitting(lengths: tuple[str, ...], events: int) -> tuple[str, ...]:
+        held = np.array([microseconds(length) for length in lengths]) * per_microsecond
+        return lengths[: max(1, int(np.count_nonzero(held <= events)))]
+
+    # One window longer than the data is "ever"; a second would only repeat it.
+    shorter = sum(microseconds(length) < span for length in LADDER)
+    windows = fitting(LADDER[: max(WINDOWS, shorter + 1)], EVENTS_IN_A_WINDOW)[-WINDOWS:]
+    return Pace(windows, fitting(HORIZONS, EVENTS_IN_THE_HORIZON)[-1], span)

@@ -1,0 +1,103 @@
+"""Typed events as a source of time-ordered batches, hashed and ready for the kernel."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tillwatch.features.keys import Key
+from tillwatch.features.plan import Plan
+from tillwatch.features.statements import Knowledge, Statements
+from tillwatch.hashing import hash_keys
+from tillwatch.ingest import Events
+from tillwatch.jit import together
+from tillwatch.windows import Chunk
+from tillwatch.windows.terms import Ints, Marks
+
+BATCH_ROWS = 1 << 17
+# Wide plans take shorter batches, so that one batch's matrix stays near 100 MB.
+BATCH_CELLS = 25_000_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    at: int  # the number of its first event
+    table: pl.DataFrame
+    chunk: Chunk
+
+
+class Source:
+    """Events are numbered in order of time, and ties in input order."""
+
+    def __init__(self, events: Events, secret: bytes) -> None:
+        self.events, self.secret = events, secret
+        self.order: Ints | None = None  # the input row of each event, unless that is its number
+        if column := events.spec.column("time"):
+            times = events.table[column].to_physical()
+            self.time: Ints = times.to_numpy()
+            if not times.is_sorted():
+                self.order = np.argsort(self.time, kind="stable")
+                self.time = self.time[self.order]
+        else:
+            self.time = np.zeros(len(events.table), np.int64)
+        self.is_timed = column is not None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """The event number of each input row."""
+        numbers = np.arange(len(self))
+        if self.order is not None:
+            numbers[self.order] = np.arange(len(self))
+        return numbers
+
+    @cached_property
+    def statements(self) -> Statements:
+        labels = self.events.labels.drop_nulls("row")
+        said = Statements.of_labels(labels, labels["row"].to_numpy())
+        if (outcome := self.events.spec.column("outcome")) in self.events.table.columns:
+            said += Statements.of_outcomes(self.events.table[str(outcome)])
+        return said if self.order is None or not len(said) else said.renumbered(self.numbers)
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return Knowledge.settle(self.statements, self.time, self.events.spec.labels.unreported)
+
+    def table(self, events: slice | Ints) -> pl.DataFrame:
+        return self.events.table[events if self.order is None else self.order[events]]
+
+    def amounts(self, events: slice | Ints) -> NDArray[np.float64]:
+        """NaN where there is none."""
+        table, column = self.table(events), self.events.spec.column("amount")
+        return table[column].to_numpy() if column else np.full(len(table), np.nan)
+
+    def batches(self, plan: Plan, end: int | None = None) -> Iterator[Batch]:
+        for rows in slices(len(self) if end is None else end, plan):
+            table = self.table(rows)
+            chunk = encode(plan, table, self.time[rows], self.knowledge.verdicts[rows], self.secret)
+            yield Batch(rows.start, table, chunk)
+
+    def chunk(self, plan: Plan, start: int = 0) -> Chunk:
+        """The events from `start` on, at once."""
+        rows = slice(start, len(self))
+        verdicts = self.knowledge.verdicts[rows]
+        return encode(plan, self.table(rows), self.time[rows], verdicts, self.secret)
+
+
+def slices(rows: int, plan: Plan) -> Iterator[slice]:
+    size = min(BATCH_ROWS, BATCH_CELLS // max(len(plan.features), 1))
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def encode(plan: Plan, table: pl.DataFrame, time: Ints, verdicts: Marks, secret: bytes) -> Chunk:
+    def hashed(key: Key) -> Ints:
+        return hash_keys(key.derive(table[key.column]), secret)
+
+    hashes = together([partial(hashed, key) for key in plan.keys.values()], len(table))
+    values = {name: value.compute(table) for name, value in plan.values.items()}
+    return Chunk(time, dict(zip(plan.keys, hashes, strict=True)), values, verdicts)

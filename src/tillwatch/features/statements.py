@@ -1,0 +1,94 @@
+"""What the files say about events, and what follows from it under the rules of time."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tillwatch.windows import FAILED, FRAUD, GOOD, UNKNOWN, VOIDED, Reports
+from tillwatch.windows.terms import Ints, Marks
+
+NO_TIME = -(2**63)
+PAID = 5
+OUTCOMES = {"paid": PAID, "failed": FAILED} | dict.fromkeys(
+    ["declined", "cancelled", "refunded"], VOIDED
+)
+
+
+@dataclass(frozen=True)
+class Statements:
+    """Labels and outcomes in the order given. Of two that disagree, the later one stands."""
+
+    event: Ints
+    time: Ints  # when it became known, or NO_TIME
+    kind: Marks
+
+    def __len__(self) -> int:
+        return len(self.event)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Statements":
+        return Statements(self.event[rows], self.time[rows], self.kind[rows])
+
+    def __add__(self, later: "Statements") -> "Statements":
+        return Statements(*map(np.concatenate, zip(vars(self).values(), vars(later).values())))  # noqa: B905
+
+    @classmethod
+    def of_labels(cls, labels: pl.DataFrame, event: Ints) -> Self:
+        time = labels["time"].to_physical().cast(pl.Int64).fill_null(NO_TIME).to_numpy()
+        return cls(event, time, np.where(labels["fraud"].to_numpy(), FRAUD, GOOD).astype(np.uint8))
+
+    @classmethod
+    def of_outcomes(cls, outcomes: pl.Series) -> Self:
+        kinds = outcomes.replace_strict(OUTCOMES, default=0, return_dtype=pl.UInt8).to_numpy()
+        event = np.flatnonzero(kinds)
+        return cls(event, np.full(len(event), NO_TIME), kinds[event])
+
+    def renumbered(self, numbers: Ints) -> "Statements":
+        """The same about event `numbers[e]` instead of e; dropped where that is negative."""
+        moved = Statements(numbers[self.event], self.time, self.kind)
+        return moved[moved.event >= 0]
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    verdicts: Marks  # each event at maturity
+    reports: Reports  # in the order in which they take effect
+
+    @classmethod
+    def settle(cls, said: Statements, time: Ints, unreported: str | None) -> Self:
+        silence = GOOD if unreported == "good" else UNKNOWN
+        if not len(said):
+            return cls(np.broadcast_to(np.uint8(silence), len(time)), Reports.none())
+        is_label, timed = said.kind <= FRAUD, said.time != NO_TIME
+        verdicts = _last(said[is_label & ~timed], len(time))
+        dated = said[is_label & timed]
+        if len(dated):
+            # A label with no time overrules earlier ones that disagree, and adds nothing to one
+            # that says the same and knows when.
+            place = np.full(len(time), -1)
+            place[said.event[is_label & ~timed]] = np.flatnonzero(is_label & ~timed)
+            earlier = np.flatnonzero(is_label & timed) < place[dated.event]
+            dated = dated[~earlier | (dated.kind == verdicts[dated.event])]
+            verdicts[dated.event[dated.kind == verdicts[dated.event]]] = UNKNOWN
+        verdicts[verdicts == UNKNOWN] = silence
+        outcomes = _last(said[~is_label], len(time))
+        stopped = np.flatnonzero((outcomes == FAILED) | (outcomes == VOIDED))
+        labels = Reports(np.maximum(dated.time, time[dated.event]), dated.event, dated.kind)
+        return cls(verdicts, Reports(time[stopped], stopped, outcomes[stopped]).merged(labels))
+
+    def truth(self, by: int | None = None) -> Marks:
+        """What each event is once mature, from the labels known by a time, or from all."""
+        reports = self.reports if by is None else self.reports[self.reports.time <= by]
+        truth, is_label = self.verdicts.copy(), reports.kind <= FRAUD
+        truth[reports.event[is_label]] = reports.kind[is_label]
+        stopped = reports.event[~is_label]
+        truth[stopped[truth[stopped] == GOOD]] = UNKNOWN
+        return truth
+
+
+def _last(said: Statements, events: int) -> Marks:
+    kinds = np.zeros(events, np.uint8)
+    kinds[said.event] = said.kind
+    return kinds

@@ -1,0 +1,41 @@
+"""The feature table that `features` gives."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tillwatch.features.builder import Builder
+from tillwatch.features.catalogue import plan_for
+from tillwatch.features.groups import fill_out_of_fold
+from tillwatch.features.source import Source
+from tillwatch.progress import Progress, silent
+
+
+def feature_table(
+    source: Source, only: Sequence[str] | None = None, progress: Progress = silent
+) -> pl.DataFrame:
+    """One row for each event, in input order. A missing value is null.
+
+    The id column comes first where there is one, unless `only` names the columns.
+    """
+    plan = plan_for(source.events.spec, source.time if source.is_timed else None, only)
+    builder = Builder(plan)
+    builder.windows.report(source.knowledge.reports)
+    out = np.empty((builder.height, len(source)), np.float32)
+    for batch in source.batches(plan):
+        progress("Building features", batch.at / len(source))
+        builder.windows.step(batch.chunk, out, batch.at)
+        builder.finish(batch.chunk, batch.table, out[:, batch.at : batch.at + len(batch.chunk)])
+    if not source.is_timed:
+        rows = replace(source.chunk(plan), verdicts=source.knowledge.truth())
+        fill_out_of_fold(plan, rows, source.numbers, out)
+    table = source.events.table
+    ids = [name for name in plan.spec.having("id") if name in table.columns and only is None]
+    columns = [table[name] for name in ids if name not in plan.names]
+    for name, values in zip(plan.names, out, strict=False):
+        if source.order is not None:
+            values[:] = values[source.numbers]
+        columns.append(pl.Series(name, values).fill_nan(None))
+    return pl.DataFrame(columns)

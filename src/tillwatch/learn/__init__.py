@@ -1,0 +1,1 @@
+"""From numbers to a calibrated probability of fraud, and to what each number added."""

@@ -1,0 +1,131 @@
+"""The past that scoring continues from, with identifiers only as keyed hashes.
+
+It is a ledger of the events that can still bear on a new one, and the kernel's state before them.
+New events and labels are merged with the ledger and replayed from that state, so they give what
+one file would have given. The state after the ledger is not kept: it is several times as large.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tillwatch.features.builder import Builder
+from tillwatch.features.plan import Plan
+from tillwatch.features.source import Source
+from tillwatch.features.statements import Statements
+from tillwatch.hashing import MISSING, hash_keys
+from tillwatch.spec import Spec
+from tillwatch.windows import Chunk
+from tillwatch.windows.log import BEFORE_TIME
+from tillwatch.windows.terms import Arrays, Ints
+
+# These may change after an event, or differ between exports of it.
+CHANGEABLE = ("id", "reference", "label", "label_time", "outcome", "ignore")
+
+
+@dataclass(frozen=True)
+class History:
+    start: int  # the ledger holds every event from this time on
+    events: Chunk
+    ids: Ints  # MISSING where an event has none
+    fingerprints: Ints
+    trained: np.ndarray
+    references: Ints  # pairs of a hash and the ledger row that it names
+    statements: Statements
+    before: Arrays
+
+    @classmethod
+    def of(cls, plan: Plan, source: Source, trained: np.ndarray) -> Self:
+        assert plan.timing
+        builder = Builder(plan)
+        start = int(source.time[-1]) - max(builder.windows.reach, plan.timing.delay)
+        first = int(np.searchsorted(source.time, start))
+        reports = source.knowledge.reports
+        builder.windows.report(reports[reports.event < first])
+        for batch in source.batches(plan, end=first):
+            builder.advance(batch.chunk)
+
+        table = source.table(slice(first, len(source)))
+        references = [np.empty((0, 2), np.int64)]
+        for column in set(plan.spec.having("reference")) & set(table.columns):
+            hashes = hash_keys(table[column], source.secret)
+            references.append(np.c_[hashes, np.arange(len(table))][hashes != MISSING])
+        return cls(
+            start=start if first else BEFORE_TIME,
+            events=source.chunk(plan, first),
+            ids=id_hashes(table, plan.spec, source.secret),
+            fingerprints=fingerprints(table, plan.spec, source.secret),
+            trained=trained[first:],
+            references=np.concatenate(references),
+            statements=source.statements.renumbered(np.arange(len(source)) - first),
+            before=builder.windows.snapshot(),
+        )
+
+    @property
+    def clock(self) -> int:
+        return int(self.events.time[-1])
+
+    def named(self, references: pl.Series, secret: bytes) -> Ints:
+        """The ledger row that each id or reference names, or -1."""
+        known = np.r_[np.c_[self.ids, np.arange(len(self.ids))], self.references]
+        return np.append(known[:, 1], -1)[look_up(hash_keys(references, secret), known[:, 0])]
+
+    def arrays(self) -> dict[str, Arrays]:
+        events = self.events
+        return {
+            "ledger": {
+                "start": np.array(self.start),
+                "time": events.time,
+                "ids": self.ids,
+                "fingerprints": self.fingerprints,
+                "trained": self.trained,
+                "references": self.references,
+            },
+            "keys": dict(events.keys),
+            "values": dict(events.values),
+            "statements": vars(self.statements),
+            "before": self.before,
+        }
+
+    @classmethod
+    def from_arrays(cls, parts: dict[str, Arrays]) -> Self:
+        ledger = dict(parts["ledger"])
+        time, start = ledger.pop("time"), int(ledger.pop("start"))
+        verdicts = np.zeros(len(time), np.uint8)  # they follow from the statements
+        events = Chunk(time, parts["keys"], parts["values"], verdicts)
+        said = Statements(**parts["statements"])
+        return cls(start, events, **ledger, statements=said, before=parts["before"])
+
+
+def look_up(wanted: Ints, hashes: Ints) -> Ints:
+    """The place of each wanted hash among `hashes`, or -1. A missing one is never found."""
+    places = np.flatnonzero(pl.Series(hashes).is_in(pl.Series(wanted).implode()).to_numpy())
+    places = places[hashes[places] != MISSING]
+    places = places[np.argsort(hashes[places], kind="stable")]
+    found = np.append(places, -1)[np.searchsorted(hashes[places], wanted)]
+    return np.where(np.append(hashes, MISSING)[found] == wanted, found, -1)
+
+
+def id_hashes(table: pl.DataFrame, spec: Spec, secret: bytes) -> Ints:
+    column = spec.column("id")
+    if column is None or column not in table.columns:
+        return np.full(len(table), MISSING)
+    return hash_keys(table[column], secret)
+
+
+def fingerprints(table: pl.DataFrame, spec: Spec, secret: bytes) -> Ints:
+    """One hash of each event's fields, the same however its file was saved."""
+    mixed = np.zeros(len(table), np.int64)
+    for name, role in spec.columns.items():
+        if role not in CHANGEABLE:
+            column = table[name].to_physical()
+            if column.dtype.is_float():
+                column = pl.Series(
+                    (column.fill_null(np.inf).to_numpy() + 0.0).astype("f4").view("i4")
+                )
+            elif column.dtype == pl.String:
+                column = column.str.to_lowercase()
+            mixed = mixed * 1_000_003 + hash_keys(column, secret)
+    return mixed

@@ -1,0 +1,1 @@
+"""From a probability of fraud to an action."""

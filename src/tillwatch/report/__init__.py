@@ -1,0 +1,1 @@
+"""What tillwatch found, for people to read."""

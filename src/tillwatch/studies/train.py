@@ -1,0 +1,106 @@
+"""Training: judge a model on a later period, then fit one on every mature event."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tillwatch.errors import InputError
+from tillwatch.features.catalogue import plan_for
+from tillwatch.features.groups import Groups
+from tillwatch.features.plan import Plan
+from tillwatch.features.source import Source
+from tillwatch.identity.mashing import GibberishModel
+from tillwatch.ingest import Events
+from tillwatch.learn.boosting import Lesson, fit_each
+from tillwatch.learn.calibration import platt, probability
+from tillwatch.learn.trees import Floats, Trees
+from tillwatch.model import Model
+from tillwatch.model.history import History, fingerprints
+from tillwatch.model.model import Training
+from tillwatch.model.secret import Secret
+from tillwatch.policy.costs import Policy
+from tillwatch.progress import Progress, silent
+from tillwatch.studies import findings
+from tillwatch.studies.examples import Examples, Flags
+from tillwatch.studies.splits import folds_of, split
+from tillwatch.windows import UNKNOWN
+from tillwatch.windows.terms import Matrix
+
+
+def train(
+    events: Events,
+    secret: Secret,
+    gibberish: GibberishModel | None = None,
+    progress: Progress = silent,
+) -> Model:
+    source = Source(events, secret.key)
+    examples = Examples.of(_plan(source, gibberish), source, progress)
+    parts = split(examples)
+    folds = folds_of(examples, parts)
+    everything = np.ones(len(examples.events), bool)
+    matrix, past_matrix = examples.features(~everything), examples.features(parts.judged)
+    lessons = [_lesson(examples, matrix, examples.fraud, everything)] + [
+        _lesson(examples, past_matrix, parts.fraud, parts.fitted & ~fold) for fold in folds
+    ]
+    trees, *trials = fit_each(lessons, lambda done: progress("Fitting", done))
+
+    progress("Judging", None)
+    log_odds = _held_out_log_odds(trials, past_matrix, folds, parts.judged)
+    slope, shift, policy = _calibrate(examples, log_odds, parts.fraud, parts.fitted)
+    scores = probability(slope * log_odds[parts.judged] + shift)
+    judged = findings.of_judging(examples, parts, scores, policy)
+
+    progress("Keeping the history", None)
+    held_out = parts.fitted | parts.judged
+    slope, shift, policy = _calibrate(examples, log_odds, examples.fraud, held_out)
+    used = trees.used if len(trees.used) else np.zeros(1, np.uint32)
+    plan = examples.plan.only(examples.plan.names[feature] for feature in used)
+    trees = trees.scaled(slope, shift).reading(np.searchsorted(used, np.arange(len(matrix))))
+    report = findings.of_training(examples, plan, trees, matrix[used]) | {"judged": judged}
+    return Model(plan, trees, policy, _past(examples, plan), secret, report)
+
+
+def _plan(source: Source, gibberish: GibberishModel | None) -> Plan:
+    plan = plan_for(source.events.spec, source.time if source.is_timed else None)
+    if not plan.features:
+        raise InputError(
+            "no column can be a feature: each is an id, a label or ignored. Export more columns, "
+            "or give some a role in a spec (`tillwatch init` writes one)."
+        )
+    return replace(plan, gibberish=gibberish)
+
+
+def _lesson(examples: Examples, matrix: Matrix, fraud: Flags, rows: Flags) -> Lesson:
+    rising = np.array([feature.kind.startswith("fraud_") for feature in examples.plan.features])
+    chosen = matrix if rows.all() else matrix[:, rows]
+    return Lesson(chosen, fraud[rows], examples.weights[rows], rising)
+
+
+def _held_out_log_odds(
+    trials: list[Trees], matrix: Matrix, folds: list[Flags], judged: Flags
+) -> Floats:
+    """Each fold from the trees that left it out, and the judged examples from their average."""
+    log_odds = np.where(judged, 0, np.nan)
+    for trees, fold in zip(trials, folds, strict=True):
+        log_odds[fold] = trees.log_odds(matrix[:, fold])
+        log_odds[judged] += trees.log_odds(matrix[:, judged]) / len(folds)
+    return log_odds
+
+
+def _past(examples: Examples, plan: Plan) -> History | Training:
+    source = examples.source
+    if plan.timing:
+        return History.of(plan, source, examples.truth != UNKNOWN)
+    prints = fingerprints(source.table(examples.events), plan.spec, source.secret)
+    return Training(Groups.learn(plan, examples.rows(plan)), prints)
+
+
+def _calibrate(
+    examples: Examples, log_odds: Floats, fraud: Flags, rows: Flags
+) -> tuple[float, float, Policy]:
+    """The slope and shift that make scores probabilities, and the policy that fits the queue."""
+    weights, amounts = examples.weights[rows], examples.amounts[rows]
+    slope, shift = platt(log_odds[rows], fraud[rows], weights)
+    scores = probability(slope * log_odds[rows] + shift)
+    policy = Policy.of(examples.plan.spec.economics, amounts)
+    return slope, shift, policy.within_capacity(scores, amounts, weights)
