@@ -16,7 +16,7 @@ from faker import Faker
 from gibberish_detector.detector import Detector
 from gibberish_detector.trainer import train_on_content
 
-from tillwatch.features.identity_signals import identity_signals
+from tillwatch.featurize.identity_signals import identity_signals
 from tillwatch.identity import gibberish
 
 ROLES = {role: role for role in ("name", "email", "address", "phone", "country", "text")}

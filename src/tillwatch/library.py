@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tillwatch.features.source import Source
-from tillwatch.features.table import feature_table
+from tillwatch.featurize.source import Source
+from tillwatch.featurize.table import feature_table
 from tillwatch.ingest import Sources, read_events
 from tillwatch.model import Model
 from tillwatch.model.secret import Secret

@@ -36,7 +36,7 @@ def demo(
 
     from tillwatch.cli.console import showing_progress
     from tillwatch.cli.train import REPORT, save_with_report
-    from tillwatch.features.words import percent
+    from tillwatch.featurize.words import percent
     from tillwatch.ingest import read_events
     from tillwatch.model.secret import Secret
     from tillwatch.output import write_table

@@ -36,9 +36,9 @@ def features(
     import json
 
     from tillwatch.cli.console import showing_progress
-    from tillwatch.features.source import Source
-    from tillwatch.features.table import feature_table
-    from tillwatch.features.words import counted
+    from tillwatch.featurize.source import Source
+    from tillwatch.featurize.table import feature_table
+    from tillwatch.featurize.words import counted
     from tillwatch.ingest import describe, files, read_events
     from tillwatch.model.secret import Secret
     from tillwatch.output import check_target, write_table

@@ -10,7 +10,7 @@ PRIOR = np.diag([25.0, 4.0])
 
 
 def probability(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
+    return np.reciprocal(1 + np.exp(-np.clip(log_odds, -30, 30)))
 
 
 def platt(log_odds: Floats, fraud: np.ndarray, weights: Floats) -> tuple[float, float]:

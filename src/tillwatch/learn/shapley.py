@@ -59,7 +59,7 @@ class Explainer:
 
 @jit
 def _edges(child: Rows, feature: Rows, cover: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-    """Of the edge into each node: the parent, the last edge on its feature, and z after and before."""
+    """Of the edge into each node: its parent, the last edge on its feature, z after, z before."""
     nodes = len(child)
     parent, earlier = np.full(nodes, -1), np.full(nodes, -1)
     share, before = np.ones(nodes), np.ones(nodes)

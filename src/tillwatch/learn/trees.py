@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tillwatch.jit import in_parts, jit
 from tillwatch.windows.terms import Arrays, Matrix, Rows
@@ -82,7 +82,7 @@ class Trees:
         value[: self.roots[1] if len(self.roots) > 1 else None] += shift
         return replace(self, value=value)
 
-    def reading(self, features: Sequence[int] | Rows) -> "Trees":
+    def reading(self, features: ArrayLike) -> "Trees":
         """The same trees for a matrix whose feature f is now at `features[f]`."""
         moved = np.asarray(features, np.uint32)[self.feature]
         return replace(self, feature=np.where(self.is_leaf, 0, moved).astype(np.uint32))

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from tillwatch.errors import InputError
-from tillwatch.features.plan import Plan
-from tillwatch.features.source import Source
-from tillwatch.features.statements import Knowledge, Statements
-from tillwatch.features.words import counted, lasting, moment
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.source import Source
+from tillwatch.featurize.statements import Knowledge, Statements
+from tillwatch.featurize.words import counted, lasting, moment
 from tillwatch.model.history import History, fingerprints, id_hashes, look_up
 from tillwatch.windows import Chunk, Reports
 from tillwatch.windows.terms import Arrays, Ints
@@ -31,7 +31,7 @@ class Stretch:
 def continuation(history: History, plan: Plan, source: Source, notes: list[str]) -> list[Stretch]:
     chunk, numbers = source.chunk(plan), np.arange(len(source))
     twins = _twins(history, plan, source)
-    has_ids = plan.spec.column("id") in source.events.table.columns and history.ids.any()
+    has_ids = plan.spec.column("id") in source.events.table.columns and bool(history.ids.any())
     late = _labels_for_history(history, source, notes)
     old = int(np.searchsorted(source.time, history.start))
     _note_overlap(history, source, twins, old, has_ids, notes)
@@ -78,7 +78,7 @@ def _twins(history: History, plan: Plan, source: Source) -> Ints:
         column = str(spec.column("id"))
         raise InputError(
             f'column "{column}": the id "{table[column][int(changed[0])]}" names another event in '
-            f"the model's history, with other fields ({counted(len(changed), 'id')} in all). If the "
+            f"the model's history, with other fields ({counted(len(changed), 'id')} in all). If "
             "events were edited since, train on the new export. If these ids only count rows, set "
             'the column to "ignore" and train again.'
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tillwatch.features.builder import Builder
+from tillwatch.featurize.builder import Builder
 from tillwatch.learn.calibration import probability
 from tillwatch.learn.trees import Floats, Trees
 from tillwatch.model.reasons import Reasons

@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tillwatch.features.builder import Builder
-from tillwatch.features.plan import Plan
-from tillwatch.features.source import Source
-from tillwatch.features.statements import Statements
+from tillwatch.featurize.builder import Builder
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.source import Source
+from tillwatch.featurize.statements import Statements
 from tillwatch.hashing import MISSING, hash_keys
 from tillwatch.spec import Spec
 from tillwatch.windows import Chunk

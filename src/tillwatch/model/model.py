@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from tillwatch.features.builder import Builder
-from tillwatch.features.groups import Groups
-from tillwatch.features.plan import Feature, Plan
-from tillwatch.features.source import Source, slices
-from tillwatch.features.words import counted
+from tillwatch.featurize.builder import Builder
+from tillwatch.featurize.groups import Groups
+from tillwatch.featurize.plan import Feature, Plan
+from tillwatch.featurize.source import Source, slices
+from tillwatch.featurize.words import counted
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Sources, read_events
 from tillwatch.learn.trees import Trees

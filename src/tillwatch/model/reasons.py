@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tillwatch.features.plan import Plan
-from tillwatch.features.sentences import sentence
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.sentences import sentence
 from tillwatch.learn.shapley import Explainer
 from tillwatch.learn.trees import Trees
 from tillwatch.windows.terms import Matrix
@@ -35,8 +35,8 @@ class Reasons:
         self._order = np.concatenate(list(stories.values()))
         self._starts = np.cumsum([0, *map(len, stories.values())])
         columns = {key.column for key in plan.keys.values()}
-        for part in (*plan.values.values(), *plan.signals.values()):
-            columns.update(part.columns)
+        columns.update(*(value.columns for value in plan.values.values()))
+        columns.update(*(signal.columns for signal in plan.signals.values()))
         self._columns = sorted(columns)
 
     def tell(self, matrix: Matrix, table: pl.DataFrame, flagged: np.ndarray) -> list[str]:
@@ -47,7 +47,7 @@ class Reasons:
         best = np.argsort(-weights, axis=0, kind="stable")[:MOST_REASONS]
         told = []
         for i, event in enumerate(table.select(self._columns).iter_rows(named=True)):
-            sentences = {}
+            sentences: dict[str, None] = {}
             for story in best[:, i].tolist():
                 if weights[story, i] <= max(0, LEAST_SHARE * weights[best[0, i], i]):
                     break

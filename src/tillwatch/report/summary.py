@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tillwatch.features.words import counted, percent
+from tillwatch.featurize.words import counted, percent
 
 Report = dict[str, Any]
 

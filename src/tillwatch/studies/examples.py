@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tillwatch.errors import InputError
-from tillwatch.features.builder import Builder
-from tillwatch.features.groups import Groups, fill_out_of_fold
-from tillwatch.features.plan import Plan
-from tillwatch.features.source import Source
-from tillwatch.features.words import counted, lasting
+from tillwatch.featurize.builder import Builder
+from tillwatch.featurize.groups import Groups, fill_out_of_fold
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.source import Source
+from tillwatch.featurize.words import counted, lasting
 from tillwatch.learn.trees import Floats
 from tillwatch.progress import Progress
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN, Chunk

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tillwatch.features.keys import keys_of
-from tillwatch.features.plan import Plan
-from tillwatch.features.words import moment
+from tillwatch.featurize.keys import keys_of
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.words import moment
 from tillwatch.hashing import MISSING, hash_keys
 from tillwatch.identity.bands import fraud_by_match_band
 from tillwatch.ingest import describe
@@ -90,7 +90,7 @@ def _top_features(examples: Examples, plan: Plan, trees: Trees, matrix: Matrix) 
 
 
 def _match_bands(examples: Examples) -> list[dict[str, Any]]:
-    """The fraud rate by how well the first name and e-mail columns match, over all mature events."""
+    """The fraud rate of the mature events, by how well their name and e-mail address match."""
     spec = examples.plan.spec
     names, emails = set(spec.having("name")), set(spec.having("email"))
     for signal in examples.plan.signals.values():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tillwatch.errors import InputError
-from tillwatch.features.identity_columns import people
+from tillwatch.featurize.identity_columns import people
 from tillwatch.identity import emails
 from tillwatch.identity.addresses import address_key
 from tillwatch.identity.bands import BandRow, fraud_by_match_band, match_band

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tillwatch.features.words import lasting
+from tillwatch.featurize.words import lasting
 from tillwatch.studies.examples import Examples, Flags
 from tillwatch.windows.terms import Ints
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tillwatch.errors import InputError
-from tillwatch.features.catalogue import plan_for
-from tillwatch.features.groups import Groups
-from tillwatch.features.plan import Plan
-from tillwatch.features.source import Source
+from tillwatch.featurize.catalogue import plan_for
+from tillwatch.featurize.groups import Groups
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.source import Source
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Events
 from tillwatch.learn.boosting import Lesson, fit_each

@@ -104,7 +104,7 @@ def settle(
             if is_label or known[row] == GOOD:
                 _learn(labels, i, row, verdicts[row], known, totals)
         for row in range(mature[i], mature[i + 1]):
-            _learn(labels, i, np.int64(row), verdicts[row], known, totals)
+            _learn(labels, i, row, verdicts[row], known, totals)
         stopped[now] = known[now] = UNKNOWN
         prior[i] = (totals[FRAUD] + 0.5) / (totals[FRAUD] + totals[GOOD] + 1)
     return labels, failures, prior, used

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tillwatch.features.identity_signals import identity_signals
+from tillwatch.featurize.identity_signals import identity_signals
 from tillwatch.identity import GibberishModel
 
 # Column: its role, an honest order's value, a fraud's.

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tillwatch.features.groups import Groups
-from tillwatch.features.plan import Feature, Plan
+from tillwatch.featurize.groups import Groups
+from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.jit import together
 from tillwatch.spec import microseconds
 from tillwatch.windows import Chunk, Measure, Timing, Windows
@@ -74,7 +74,7 @@ class Builder:
         if not len(table):
             return
 
-        def fill(row: int, compute: Callable[[pl.DataFrame], object]) -> None:
+        def fill(row: int, compute: Callable[[pl.DataFrame], np.ndarray]) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
                 out[row] = compute(table)
 

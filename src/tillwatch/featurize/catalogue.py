@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import combinations, product
 
 from tillwatch.errors import InputError
-from tillwatch.features.event_signals import values_of
-from tillwatch.features.keys import keys_of
-from tillwatch.features.pace import pace_of
-from tillwatch.features.plan import Feature, Plan, signals_of
-from tillwatch.features.words import unique_names
+from tillwatch.featurize.event_signals import values_of
+from tillwatch.featurize.keys import keys_of
+from tillwatch.featurize.pace import pace_of
+from tillwatch.featurize.plan import Feature, Plan, signals_of
+from tillwatch.featurize.words import unique_names
 from tillwatch.spec import Spec, microseconds
 from tillwatch.spec.names import suggestion
 from tillwatch.windows import Timing

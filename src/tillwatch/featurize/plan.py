@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tillwatch.errors import InputError
-from tillwatch.features.event_signals import Value, event_signals, values_of
-from tillwatch.features.identity_signals import identity_signals
-from tillwatch.features.keys import Key, keys_of
-from tillwatch.features.signal import Signal
+from tillwatch.featurize.event_signals import Value, event_signals, values_of
+from tillwatch.featurize.identity_signals import identity_signals
+from tillwatch.featurize.keys import Key, keys_of
+from tillwatch.featurize.signal import Signal
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.spec import Spec
 from tillwatch.spec.names import suggestion

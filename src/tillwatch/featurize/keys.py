@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tillwatch import identity
-from tillwatch.features.words import noun, unique_names
+from tillwatch.featurize.words import noun, unique_names
 from tillwatch.spec import Spec
 
 Derive = Callable[[pl.Series], pl.Series]

@@ -1,4 +1,4 @@
-"""Features of a plain table, which has no time: statistics of each key, learnt from training rows."""
+"""Features of a plain table, which has no time: each key's statistics in the training rows."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tillwatch.features.plan import Feature, Plan
+from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.hashing import MISSING, combine
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN, Chunk
 from tillwatch.windows.labels import PRIOR_EVENTS
@@ -29,7 +29,7 @@ class Groups:
     def learn(cls, plan: Plan, rows: Chunk) -> Self:
         """From all rows, labelled or not. `rows.verdicts` are the labels."""
         fraud, good = pl.col("verdict") == FRAUD, pl.col("verdict") == GOOD
-        labelled = np.count_nonzero(rows.verdicts != UNKNOWN)
+        labelled = int(np.count_nonzero(rows.verdicts != UNKNOWN))
         prior = np.count_nonzero(rows.verdicts == FRAUD) / max(labelled, 1)
         tables: Arrays = {}
         for key, features in _by_key(plan).items():

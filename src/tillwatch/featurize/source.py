@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tillwatch.features.keys import Key
-from tillwatch.features.plan import Plan
-from tillwatch.features.statements import Knowledge, Statements
+from tillwatch.featurize.keys import Key
+from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.statements import Knowledge, Statements
 from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Events
 from tillwatch.jit import together

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tillwatch.features.plan import Feature, Plan
-from tillwatch.features.words import counted, figure, lasting, noun, percent
+from tillwatch.featurize.plan import Feature, Plan
+from tillwatch.featurize.words import counted, figure, lasting, noun, percent
 from tillwatch.spec import microseconds
 
 Event = Mapping[str, Any]

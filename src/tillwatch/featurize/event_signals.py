@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tillwatch.features.signal import Signal
-from tillwatch.features.words import figure, lasting, noun, unique_names
+from tillwatch.featurize.signal import Signal
+from tillwatch.featurize.words import figure, lasting, noun, unique_names
 from tillwatch.spec import Spec
 
 Floats = NDArray[np.float64]
@@ -77,7 +77,7 @@ def _numbers(column: str) -> Compute:
 def _quotient(top: str, bottom: str) -> Compute:
     def compute(events: pl.DataFrame) -> Floats:
         below = events[bottom].to_numpy()
-        return events[top].to_numpy() / np.where(below > 0, below, np.nan)
+        return np.asarray(events[top].to_numpy() / np.where(below > 0, below, np.nan))
 
     return compute
 

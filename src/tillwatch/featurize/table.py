@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tillwatch.features.builder import Builder
-from tillwatch.features.catalogue import plan_for
-from tillwatch.features.groups import fill_out_of_fold
-from tillwatch.features.source import Source
+from tillwatch.featurize.builder import Builder
+from tillwatch.featurize.catalogue import plan_for
+from tillwatch.featurize.groups import fill_out_of_fold
+from tillwatch.featurize.source import Source
 from tillwatch.progress import Progress, silent
 
 

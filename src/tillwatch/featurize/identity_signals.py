@@ -9,8 +9,8 @@ from itertools import combinations, product
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.features.identity_columns import Field, address_pairs, fields, people
-from tillwatch.features.signal import Signal
+from tillwatch.featurize.identity_columns import Field, address_pairs, fields, people
+from tillwatch.featurize.signal import Signal
 from tillwatch.identity import emails, prose
 from tillwatch.identity.addresses import address_key_of
 from tillwatch.identity.bands import match_band

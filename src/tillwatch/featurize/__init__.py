@@ -1,0 +1,1 @@
+"""From events to numbers: the features that roles imply, and what each means in words."""
