@@ -88,6 +88,13 @@ def test_a_learnt_model_is_used(tmp_path):
     assert summary("address", "7 Xhkwjq Close", "--model", model)[0]["mashed_part"] is None
 
 
+def test_frauds_are_not_learnt_as_real(tmp_path):
+    rows = "address,fraud\n4 sdfsdfg Road,1\n9 sdfsdfg Lane,1\n3 Mill Lane,0\n"
+    (tmp_path / "own.csv").write_text(rows)
+    learnt = summary("learn", tmp_path / "own.csv", "--out", tmp_path / "own.npz")
+    assert (learnt["real"]["addresses"], learnt["mashed"]["addresses"]) == (1, 0)
+
+
 def test_the_papers_tables_from_a_labelled_file(tmp_path):
     random = Random(0)
     real = [f"{number} Gandhi Nagar" for number in range(40)]

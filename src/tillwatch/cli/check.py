@@ -150,14 +150,18 @@ def learn(
     label: MashedLabel = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Teach the mashing detector your own addresses. Without --label, all count as real."""
+    """Teach the mashing detector your own addresses. Without --label, it learns only real ones."""
     from tillwatch.cli import check_output
     from tillwatch.identity import GibberishModel
     from tillwatch.output import check_target, replace_file
     from tillwatch.studies.identity_checks import Table
 
     check_target(out, [file], extensions=[".npz"])
-    real, mashed = Table.read(file).real_and_mashed(column, label)
+    table = Table.read(file)
+    real, mashed = table.real_and_mashed(column, label or next(iter(table.having("label")), None))
+    if label is None:
+        # A label that was merely found may mean fraud: such rows teach neither real nor mashed.
+        mashed = []
     if not real and not mashed:
         raise InputError(f"{file} holds no addresses to learn from.")
     model = GibberishModel.shipped().retrained(real, mashed)
@@ -175,7 +179,7 @@ def paper(
     from tillwatch.studies.identity_checks import Table
 
     table = Table.read(file)
-    label = label or next(iter(table.having("label")), None)
+    label = label or next((name for name in table.roles if name.lower() == "label"), None)
     if label is None:
         raise InputError(f"Name the column of {file} that marks mashed addresses with --label.")
     check_output.show_paper(run_experiments(*table.real_and_mashed(column, label)), as_json)

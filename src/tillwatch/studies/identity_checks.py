@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ class Table:
         if not found and len(others) != 1:
             raise InputError(
                 f"No column of {self.path} looks like an {role}. Name one with --column: "
-                f"{listing(others)}."
+                f"{listing(self.cells.columns)}."
             )
         return found or others
 
@@ -96,7 +97,11 @@ class Table:
         """The addresses that `label` marks as real, and as mashed. Without it, all are real."""
         label = label and self.named(label)
         meanings = (
-            per_distinct(_is_mashed, self.texts(label)) if label else [False] * len(self.cells)
+            per_distinct(
+                partial(_is_mashed, f"{self.path}, column {quoted(label)}"), self.texts(label)
+            )
+            if label
+            else [False] * len(self.cells)
         )
         real: list[str] = []
         mashed: list[str] = []
@@ -112,11 +117,11 @@ def joined_texts(cells: pl.DataFrame, columns: Sequence[str]) -> list[str]:
     return [" ".join(filter(None, row)) for row in zip(*parts, strict=True)]
 
 
-def _is_mashed(label: str) -> bool | None:
+def _is_mashed(where: str, label: str) -> bool | None:
     value = plain(label)
     meaning = "fraud" if value in _MASHED else "good" if value in _REAL else label_meaning(value)
     if meaning is None:
-        raise InputError(f"The label {quoted(label)} is unclear. Use 1 or mashed, and 0 or real.")
+        raise InputError(f"{where}: {quoted(label)} is unclear. Use 1 or mashed, and 0 or real.")
     return None if meaning == "unknown" else meaning == "fraud"
 
 
