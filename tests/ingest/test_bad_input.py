@@ -24,6 +24,7 @@ def spoilt(orders, column, row, cell):
         ("created_at", "2062-01-05 10:00:00", "many years away"),
         ("total", "12,5O", '"12,5O" is not an amount'),
         ("order_id", "9.0072E+18", "was rounded by a spreadsheet"),
+        ("total", CARD, '"424242******" is not an amount'),
         ("order_id", None, "gives the event no id"),
     ],
 )
@@ -58,6 +59,14 @@ def test_rejects_hold_the_bad_rows_and_the_rest_is_read(read, save, orders):
     assert rejects.select("row", "total").rows() == [("5", "n.b."), ("11", "n.b."), ("62", None)]
     assert any("3 unreadable rows" in note for note in events.notes)
     assert events.labels.filter("fraud")["row"].to_list() == [11, 21, 31, 41, 51]
+
+
+def test_shifted_rows_are_called_so_and_set_aside_as_they_were(read, refusal, save):
+    good = "2026-01-02,10:00:00,5.5,411111******1111\n" * 9
+    path = save(f"Dia,Hora,Valor,Cartão\n{good}2026-01-03 11:00:00,7.5,411111******2222,\n")
+    assert "slipped to other columns" in refusal(path)
+    assert len(read(path, rejects="rejects.csv").table) == 9
+    assert pl.read_csv("rejects.csv").row(0)[3:5] == ("2026-01-03 11:00:00", 7.5)
 
 
 def test_rejects_never_replace_an_input(refusal, save, orders):

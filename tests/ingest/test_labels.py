@@ -72,6 +72,17 @@ def test_label_times_that_copy_event_times_are_ignored(read, orders):
     assert any("only copy" in note for note in events.notes)
 
 
+def test_real_label_times_survive_among_copied_ones(read, orders):
+    table = orders.filter(c.chargeback == 0).vstack(orders[3]).sort("created_at")
+    events = read(table.with_columns(label_time=c.created_at + pl.duration(days=9 * c.chargeback)))
+    assert events.labels.drop_nulls("time")["row"].to_list() == [3]
+
+
+def test_a_time_named_after_the_label_is_its_time(read, orders):
+    table = orders.rename({"chargeback": "confirmed_fraud"}).with_columns(confirmed_at="created_at")
+    assert read(table).spec.column("label_time") == "confirmed_at"
+
+
 def test_a_column_of_chargeback_dates_is_a_label(read, orders):
     dated = orders.with_columns(
         pl.when(c.chargeback == 1).then(c.created_at + timedelta(days=9)).alias("chargeback")

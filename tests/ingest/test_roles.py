@@ -25,6 +25,9 @@ def among(*values):
 
 COLUMNS = {
     "customerId": (RANDOM.integers(0, 300, ROWS), "entity"),
+    "Kundennummer": (RANDOM.integers(0, 300, ROWS), "entity"),
+    "Nome do Cliente": (drawn("Ana Lima {}", 300), "name"),
+    "app_version": (among("1.2.20", "2.10.11", "3.1"), "category"),
     "Terminal No": (drawn("T{}", 200), "entity"),
     "device": (among(1, 1, 1, 1, 2, 3), "category"),
     "device_fingerprint": (drawn("f{:x}", 400), "entity"),

@@ -60,6 +60,17 @@ def test_columns_are_found_by_role():
     assert (spec.windows[0].by, spec.rules[0].shadow) == (("ip",), False)
 
 
+def test_a_saved_spec_takes_other_formats_and_rates_and_nothing_else():
+    saved = Spec.from_toml(FULL)
+    other = '[formats]\ndates = "month-first"\n[currency.rates]\nGBP = 1.2\n'
+    spec = saved.reading_as(Spec.from_toml(other + "[economics]\nmargin = 0.5"))
+    assert (spec.formats.dates, spec.formats.columns) == ("month-first", {})
+    assert (spec.currency.rates, spec.economics) == ({"USD": 0.9, "GBP": 1.2}, saved.economics)
+    assert saved.reading_as(saved) == saved
+    with pytest.raises(InputError, match="cannot change"):
+        saved.reading_as(Spec.from_toml('[currency]\nbase = "USD"'))
+
+
 @given(st.dictionaries(st.text(), st.sampled_from(ROLES[-5:])))
 def test_any_header_survives(columns):
     spec = Spec(columns=columns)

@@ -63,7 +63,8 @@ def init(
     print("\n".join(describe(found)))
     if not len(found.labels):
         print(
-            "Found no labels. To train, name their column with --label or their file with --labels."
+            "Found no labels. Name their column with --label or their file with --labels, here "
+            "as well as in training: only then can columns that give them away be found."
         )
     if out is None:
         print("To correct any of this, add --out spec.toml and edit that file.")

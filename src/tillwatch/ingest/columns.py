@@ -15,7 +15,7 @@ from tillwatch.ingest.log import Fault, Log, quoted
 from tillwatch.ingest.numbers import read_flags, read_numbers
 from tillwatch.ingest.outcomes import read_outcomes
 from tillwatch.ingest.parsed import Parsed, some
-from tillwatch.ingest.sheet import Sheet, first_true, header_key
+from tillwatch.ingest.sheet import EXACT, Sheet, first_true, header_key
 from tillwatch.ingest.text import NO_CODE, NO_KEY, as_text, read_keys, read_text
 from tillwatch.ingest.times import DAY, read_times
 from tillwatch.spec import Formats, Spec
@@ -23,6 +23,7 @@ from tillwatch.spec import Formats, Spec
 TIMES = ("time", "label_time", "date")
 NUMBERS = ("amount", "quantity", "number")
 SIGN = "\tsign"  # No header holds a tab.
+LARGEST_AMOUNT = 1e13  # Anything longer is a card number or an id in the wrong column.
 DATE_ORDERS = ("day-first", "month-first")
 MARKS = (".", ",")
 PROBLEMS = {
@@ -35,6 +36,17 @@ PROBLEMS = {
         "Export the file again, and do not save it from a spreadsheet.",
     ),
 }
+
+
+@dataclass(frozen=True)
+class Column:
+    """One sheet's cells for a column of the spec. A time may be joined from several `headers`."""
+
+    sheet: Sheet
+    name: str
+    role: str
+    cells: pl.Series
+    headers: tuple[str, ...]
 
 
 @dataclass
@@ -50,40 +62,32 @@ class Typist:
 
     def read(self, sheets: Sequence[Sheet], roles: dict[str, str]) -> list[Sheet]:
         """The good rows of each sheet, with these columns typed and under these names."""
-        cells = {
-            (index, name): self._cells(sheet, column, roles[name])
-            for index, sheet in enumerate(sheets)
-            for name in roles
-            if (column := sheet.find(name)) is not None
-        }
-
-        def parse(key: tuple[int, str], assumed: str | None = None) -> Parsed:
-            sheet, name = sheets[key[0]], key[1]
-            assumed = assumed or self._setting(sheet, name, roles[name])
-            return self._parse(sheet, cells[key], roles[name], assumed)
-
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            parsed = dict(zip(cells, pool.map(parse, cells), strict=True))
-        proven = {key: p.form for key, p in parsed.items() if p.form and p.ambiguous is None}
-        for key, result in parsed.items():
-            sheet, name = sheets[key[0]], key[1]
-            if result.ambiguous is not None:
-                borrowed = _borrowed(key, roles[name], sheet, proven, cells[key])
-                if borrowed is None:
-                    raise _ambiguity(sheet, cells[key], result.ambiguous, name, roles[name])
-                result = parsed[key] = parse(key, borrowed)
-            if result.mixed is not None:
-                raise _mixture(sheet, cells[key], result.mixed, roles[name])
-            if result.form:
-                self.forms.setdefault(name, result.form)
-            if result.note:
-                self.log.note(f"Column {quoted(name)} {result.note}.")
-        return [
-            self._good_rows(
-                sheet, {n: (cells[i, n], parsed[i, n]) for n in roles if (i, n) in cells}, roles
-            )
-            for i, sheet in enumerate(sheets)
+        columns = [
+            self._column(sheet, header, name, role)
+            for sheet in sheets
+            for name, role in roles.items()
+            if (header := sheet.find(name)) is not None
         ]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            first_tries = list(zip(columns, pool.map(self._parse, columns), strict=True))
+        proven = [(c, p.form) for c, p in first_tries if p.form and p.ambiguous is None]
+        by_sheet: dict[int, list[tuple[Column, Parsed]]] = {id(sheet): [] for sheet in sheets}
+        for column, parsed in first_tries:
+            by_sheet[id(column.sheet)].append((column, self._settled(column, parsed, proven)))
+        return [self._good_rows(sheet, by_sheet[id(sheet)]) for sheet in sheets]
+
+    def _settled(self, column: Column, parsed: Parsed, proven: list[tuple[Column, str]]) -> Parsed:
+        if parsed.ambiguous is not None:
+            if (borrowed := _borrowed(column, proven)) is None:
+                raise _ambiguity(column, first_true(parsed.ambiguous))
+            parsed = self._parse(column, borrowed)
+        if parsed.mixed is not None:
+            raise _mixture(column, first_true(parsed.mixed))
+        if parsed.form:
+            self.forms.setdefault(column.name, parsed.form)
+        if parsed.note:
+            self.log.note(f"Column {quoted(column.name)} {parsed.note}.")
+        return parsed
 
     def formats(self) -> Formats:
         """The spec's formats, with what was learnt, so that a shorter file reads the same."""
@@ -94,26 +98,25 @@ class Typist:
         clock = given.clock or self.clock
         return replace(given, decimal=decimal, clock=clock, columns=learnt | given.columns)  # type: ignore[arg-type]
 
-    def _setting(self, sheet: Sheet, name: str, role: str) -> str | None:
-        formats = self.spec.formats
-        own = {header_key(other): form for other, form in formats.columns.items()}.get(
-            header_key(name)
-        )
-        if role in TIMES:
+    def _setting(self, column: Column) -> str | None:
+        formats, key = self.spec.formats, header_key(column.name)
+        own = next((form for n, form in formats.columns.items() if header_key(n) == key), None)
+        if column.role in TIMES:
             return own if own and own not in MARKS else formats.dates
-        if sheet.forms.get(str(sheet.find(name))) == "exact":
+        if column.sheet.forms.get(column.cells.name) == EXACT:
             return "."
         return own if own in MARKS else formats.decimal
 
-    def _cells(self, sheet: Sheet, column: str, role: str) -> pl.Series:
-        """A column, joined with those that hold its time of day and its zone."""
+    def _column(self, sheet: Sheet, header: str, name: str, role: str) -> Column:
         if role != "time":
-            return with_zone(sheet, sheet.cells[column])
-        cells, clock = whole_times(sheet, column, self.spec.formats.clock)
+            return Column(sheet, name, role, with_zone(sheet, sheet.cells[header]), (header,))
+        times, clock = whole_times(sheet, header, self.spec.formats.clock)
         self.clock = self.clock or clock
-        return cells
+        return Column(sheet, name, role, times, (header, clock) if clock else (header,))
 
-    def _parse(self, sheet: Sheet, cells: pl.Series, role: str, assumed: str | None) -> Parsed:
+    def _parse(self, column: Column, assumed: str | None = None) -> Parsed:
+        sheet, cells, role = column.sheet, column.cells, column.role
+        assumed = assumed or self._setting(column)
         if role in TIMES:
             zone = "UTC" if cells.name in sheet.in_utc else self.spec.time_zone or "UTC"
             return read_times(cells, zone, assumed)
@@ -121,6 +124,8 @@ class Typist:
             numbers = read_numbers(cells, assumed)
             if role == "number" and numbers.readable_share() < 0.5:
                 return max(numbers, read_flags(cells), key=Parsed.readable_share)
+            if role != "number" and cells.dtype == pl.String:
+                return numbers.refusing(numbers.values.abs() >= LARGEST_AMOUNT)
             return numbers
         if role == "label":
             plain = cells.dtype == pl.String or cells.dtype.is_integer()
@@ -141,18 +146,14 @@ class Typist:
             return reduce_cards_in_text(keys.cast(pl.String), self.secret)
         return keys
 
-    def _good_rows(
-        self, sheet: Sheet, columns: dict[str, tuple[pl.Series, Parsed]], roles: dict[str, str]
-    ) -> Sheet:
+    def _good_rows(self, sheet: Sheet, columns: list[tuple[Column, Parsed]]) -> Sheet:
         typed, bad_rows = [], None
-        for name, (cells, parsed) in columns.items():
-            typed.append(parsed.values.alias(name))
-            if roles[name] == "amount" and parsed.signs is not None:
+        for column, parsed in columns:
+            typed.append(parsed.values.alias(column.name))
+            if column.role == "amount" and parsed.signs is not None:
                 typed.append(parsed.signs.alias(SIGN))
-            for rows, problem, fix in self._problems(parsed, roles[name]):
-                self.log.faults.append(
-                    Fault(sheet.adding(cells).keep(rows), problem, cells.name, fix)
-                )
+            for rows, problem, fix in self._problems(parsed, column.role):
+                self.log.faults.append(Fault(sheet.keep(rows), problem, column.headers, fix))
                 bad_rows = rows if bad_rows is None else bad_rows | rows
         result = Sheet(sheet.name, pl.DataFrame(typed), sheet.rows)
         return result if bad_rows is None else result.keep(~bad_rows)
@@ -164,7 +165,9 @@ class Typist:
             problem, fix = PROBLEMS.get("time" if role in TIMES else role, PROBLEMS["key"])
             yield parsed.bad, problem + f" in {zone}" * (role in TIMES and zone != "UTC"), fix
         if role in ("id", "time") and parsed.values.has_nulls():
-            yield parsed.values.is_null(), f"gives the event no {role}", ""
+            empty = parsed.values.is_null()
+            if (empty := empty if parsed.bad is None else empty & ~parsed.bad).any():
+                yield empty, f"gives the event no {role}", ""
         if role == "time" and self.checks_span and (far := _far_off(parsed.values)) is not None:
             yield far, "is many years away from the other events", ""
 
@@ -179,51 +182,38 @@ def _far_off(times: pl.Series) -> pl.Series | None:
     return some(~micro.is_between(int(low - slack), int(high + slack)))
 
 
-def _borrowed(
-    key: tuple[int, str],
-    role: str,
-    sheet: Sheet,
-    proven: dict[tuple[int, str], str],
-    cells: pl.Series,
-) -> str | None:
+def _borrowed(column: Column, proven: list[tuple[Column, str]]) -> str | None:
     """The format of the file's other columns, of this column in other files, or of the export."""
-    family = DATE_ORDERS if role in TIMES else MARKS
-    for part in (0, 1):
-        forms = {
-            form for other, form in proven.items() if other[part] == key[part] and form in family
-        }
-        if len(forms) == 1:
-            return forms.pop()
-    if sheet.forms.get(cells.name) in family:
-        return sheet.forms[cells.name]
+    family = DATE_ORDERS if column.role in TIMES else MARKS
+    same_file = {form for other, form in proven if other.sheet is column.sheet}
+    same_column = {form for other, form in proven if other.name == column.name}
+    for forms in (same_file, same_column, {column.sheet.forms.get(column.cells.name)}):
+        if len(fitting := [form for form in family if form in forms]) == 1:
+            return fitting[0]
     # A measurement such as 1.234 is common, and unlike money it is never summed with others.
-    return "." if role == "number" and not as_text(cells).str.contains(",").any() else None
+    is_measure = column.role == "number" and not as_text(column.cells).str.contains(",").any()
+    return "." if is_measure else None
 
 
-def _ambiguity(sheet: Sheet, cells: pl.Series, rows: pl.Series, name: str, role: str) -> InputError:
-    at = first_true(rows)
-    if role in TIMES:
-        doubt, setting = (
-            "has the day or the month first",
-            'dates = "day-first"   # or "month-first"',
-        )
-    else:
-        doubt, setting = (
-            "has decimals or thousands",
-            'decimal = "."   # or "," if 12,50 is twelve and a half',
-        )
+def _ambiguity(column: Column, at: int) -> InputError:
+    doubt = "has decimals or thousands"
+    setting = 'decimal = "."   # or "," if 12,50 is twelve and a half'
+    if column.role in TIMES:
+        doubt = "has the day or the month first"
+        setting = 'dates = "day-first"   # or "month-first"'
     return InputError(
-        f"{sheet.where(at)}, column {quoted(name)}: nothing in the file shows whether "
-        f"{quoted(cells[at])} {doubt}. Say which in a spec, a text file given with --spec:\n"
-        f"  [formats]\n  {setting}"
+        f"{column.sheet.where(at)}, column {quoted(column.name)}: nothing in the file shows "
+        f"whether {quoted(column.cells[at])} {doubt}. Say which in a spec, a text file given "
+        f"with --spec:\n  [formats]\n  {setting}"
     )
 
 
-def _mixture(sheet: Sheet, cells: pl.Series, rows: pl.Series, role: str) -> InputError:
-    at = first_true(rows)
-    what = "day-first and month-first dates" if role in TIMES else "decimal points and commas"
+def _mixture(column: Column, at: int) -> InputError:
+    what = (
+        "day-first and month-first dates" if column.role in TIMES else "decimal points and commas"
+    )
     return InputError(
-        f"{sheet.where(at)}, column {quoted(cells.name)}: {quoted(cells[at])} is written unlike "
-        f"most of the column, which mixes {what}. Export it again in one format, or keep each "
-        "format in a file of its own."
+        f"{column.sheet.where(at)}, column {quoted(column.name)}: {quoted(column.cells[at])} is "
+        f"written unlike most of the column, which mixes {what}. Export it again in one format, "
+        "or keep each format in a file of its own."
     )

@@ -54,9 +54,9 @@ def resolved(
     left_out = assigned.left_out | leaks
     if spec.formats.clock in left_out:
         left_out[str(spec.formats.clock)] = "read as the time of day"
-    for why in dict.fromkeys(why for why in left_out.values() if why != UNNEEDED):
+    for why in dict.fromkeys(left_out.values()):
         names = [name for name in left_out if left_out[name] == why]
-        log.note(f"Left out ({why}): {listing(names, 30)}.")
+        log.note(f"Left out ({why}): {listing(names, 5 if why == UNNEEDED else 30)}.")
     economics = _economics_of(spec, amounts, int(truth.sum()) / max(1, truth.count()))
     columns = spec.columns | dict.fromkeys(leaks, "ignore")
     return replace(spec, columns=columns, economics=economics), left_out
@@ -121,7 +121,8 @@ def _economics_of(spec: Spec, amounts: pl.Series | None, fraud_share: float) -> 
     if spec.column("amount") is None:
         fee, review_cost = 0.0, value * REVIEW_COST / USUAL_ORDER
     else:
-        scale = _units_per_dollar(spec, amounts)
+        in_cents = {"cents", "minor"} & set(words(str(spec.column("amount"))))
+        scale = 100 if in_cents else _units_per_dollar(spec, amounts)
         fee, review_cost = 0 if spec.domain == "clicks" else FEE * scale, REVIEW_COST * scale
     usual = Economics(
         # Where most traffic is waste, a quarter's margin would say to decline all of it.

@@ -44,6 +44,8 @@ def spec_text(events: Events, given: Spec) -> str:
     from tillwatch.spec.commented import commented
 
     spec = replace(events.spec, labels=replace(events.spec.labels, good=given.labels.good))
+    if spec.domain != "orders":
+        spec = replace(spec, decides=given.decides)
     remarks = {f"columns.{name}": why for name, why in events.left_out.items()}
     suggested = {path for path, why in remarks.items() if why == AFTER_PAYMENT}
     if given.labels.fraud is None and spec.column("label") is None:

@@ -91,7 +91,7 @@ def read_events(
     roles = present_columns(sheets, columns_to_read(spec.columns, only), optional, inferring, log)
     if set(roles.values()) <= {"label", "label_time"}:
         raise InputError(f"no column of {sheets[0].name} describes the events. Export more.")
-    typist = Typist(spec, secret, log, checks_span=purpose != "features")
+    typist = Typist(spec, secret, log, checks_span=purpose != "features" or bool(files(sources)))
     stack = stacked(typist.read(sheets, roles | conversion_columns(sheets, roles)), list(roles))
     log.stop_at_faults(len(stack.table))
     table, rows = counted_once(stack, roles, log)

@@ -72,7 +72,7 @@ def column_marks(
 
 
 def label_stream(sources: Sequence[Marks], times: pl.Series | None, spec: Spec, log: Log) -> Stream:
-    parts, waits = [pl.DataFrame(schema=SCHEMA)], [pl.Series(dtype=pl.Int64)]
+    parts, reported = [pl.DataFrame(schema=SCHEMA)], [pl.DataFrame(schema=SCHEMA)]
     seen: dict[LabelValue, Meaning] = {}
     for marks in sources:
         meanings = _meanings(marks, spec)
@@ -80,16 +80,17 @@ def label_stream(sources: Sequence[Marks], times: pl.Series | None, spec: Spec, 
         if marks.header is not None and not _is_foreign(marks, spec):
             seen |= {_as_written(value): meaning for value, meaning in meanings.items()}
         frame = _timed(_judged(marks.frame, meanings), times, marks.source, spec, log)
-        if times is not None and not marks.by_staff and frame["time"].count():
-            known = frame.filter("fraud").group_by("row").agg(pl.min("time")).drop_nulls()
-            waits.append((known["time"] - times.gather(known["row"])).dt.total_microseconds())
+        if not marks.by_staff and frame["time"].count():
+            reported.append(frame.filter("fraud"))
         parts.append(frame)
     settings = spec.labels
     if sources and settings.fraud is None:
         usual = int(not counts_good_news(spec.column("label") or ""))
         good = settings.good or _values(seen, "good")
         settings = replace(settings, fraud=_values(seen, "fraud") or (usual,), good=good)
-    return Stream(pl.concat(parts), settings, pl.concat(waits))
+    first = pl.concat(reported).group_by("row").agg(pl.min("time")).drop_nulls()
+    happened = first["time"] if times is None else times.gather(first["row"])
+    return Stream(pl.concat(parts), settings, (first["time"] - happened).dt.total_microseconds())
 
 
 def _judged(frame: pl.DataFrame, meanings: dict[LabelValue, Meaning]) -> pl.DataFrame:

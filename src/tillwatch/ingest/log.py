@@ -16,19 +16,23 @@ EXAMPLES = 5
 
 @dataclass(frozen=True)
 class Fault:
-    """Rows with one problem. With a `column`, the problem reads on from that cell's value."""
+    """Rows with one problem. With `columns`, the problem reads on from those cells' values."""
 
     rows: Sheet
     problem: str
-    column: str | None = None
+    columns: tuple[str, ...] = ()
     fix: str = ""
 
     def example(self, index: int) -> str:
-        if self.column is None:
+        if not self.columns:
             return f"{self.rows.where(index)}: {self.problem}."
-        value = self.rows.cells[self.column][index]
-        shown = "an empty cell" if value is None else quoted(value)
-        return f"{self.rows.where(index)}, column {quoted(self.column)}: {shown} {self.problem}."
+        values = self.rows.cells.select(self.columns).row(index)
+        shown = " with ".join("an empty cell" if v is None else quoted(v) for v in values)
+        return f"{self.rows.where(index)}, column {self.headers}: {shown} {self.problem}."
+
+    @property
+    def headers(self) -> str:
+        return " with ".join(map(quoted, self.columns))
 
 
 @dataclass
@@ -50,9 +54,13 @@ class Log:
         if self.rejects is not None and not hopeless:
             return
         lines = [f"{count(len(places), 'row')} cannot be read:"]
-        lines += [f"  {self.faults[f].example(i)}" for f, i in places[:EXAMPLES, 2:].iter_rows()]
+        first = places.head(EXAMPLES).select("fault", "index").rows()
+        lines += [f"  {self.faults[fault].example(index)}" for fault, index in first]
         lines += [f"  and {len(places) - EXAMPLES:,} more."] * (len(places) > EXAMPLES)
-        lines += dict.fromkeys(self.faults[f].fix for f in places[:EXAMPLES, 2])
+        if places["wrong"].head(EXAMPLES).min() != 1:
+            lines.append("Several cells are wrong in each: they may have slipped to other columns.")
+        else:
+            lines += dict.fromkeys(self.faults[f].fix for f in places["fault"].head(EXAMPLES))
         them = "it" if len(places) == 1 else "them"
         carry_on = f", or add --rejects rejects.csv to set {them} aside and carry on"
         lines.append(f"Correct {them} in the file{'' if hopeless else carry_on}.")
@@ -66,21 +74,22 @@ class Log:
         rows = pl.concat(parts, how="diagonal").unique(["file", "row"], keep="first")
         write_table(rows.sort("file", "row"), self.rejects)
         if self.faults:
-            fault, index = self._places().row(0)[2:]
+            fault, index = self._places().select("fault", "index").row(0)
             self.note(
                 f"Set aside {count(len(rows), 'unreadable row')} in {self.rejects}. "
                 f"The first is {self.faults[fault].example(index)}"
             )
 
     def _places(self) -> pl.DataFrame:
-        """Each bad row once, with its first fault and its index there."""
+        """Each bad row once, with its first fault, its index there, and how many are wrong."""
         parts = [
             pl.DataFrame({"file": fault.rows.name, "row": fault.rows.row_numbers()}).with_columns(
                 fault=number, index=pl.int_range(pl.len())
             )
             for number, fault in enumerate(self.faults)
         ]
-        return pl.concat(parts).unique(["file", "row"], keep="first").sort("file", "row")
+        places = pl.concat(parts).group_by("file", "row")
+        return places.agg(pl.first("fault", "index"), wrong=pl.len()).sort("file", "row")
 
 
 def _listed(fault: Fault, cards: Iterable[str], secret: bytes) -> pl.DataFrame:
@@ -94,7 +103,7 @@ def _listed(fault: Fault, cards: Iterable[str], secret: bytes) -> pl.DataFrame:
     return cells.with_columns(
         file=pl.lit(fault.rows.name),
         row=fault.rows.row_numbers(),
-        problem=pl.lit(f'"{fault.column}" {fault.problem}' if fault.column else fault.problem),
+        problem=pl.lit(f"{fault.headers} {fault.problem}".strip()),
     )
 
 

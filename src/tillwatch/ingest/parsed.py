@@ -1,6 +1,6 @@
 """A column after reading, and how its one format is chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -21,6 +21,10 @@ class Parsed:
     mixed: pl.Series | None = None  # rows in a second format, too many to be slips
     signs: pl.Series | None = None  # currency signs that stood beside numbers
     note: str | None = None
+
+    def refusing(self, rows: pl.Series) -> "Parsed":
+        bad = rows.fill_null(False)
+        return replace(self, bad=some(bad if self.bad is None else bad | self.bad))
 
     def readable_share(self) -> float:
         bad = 0 if self.bad is None else int(self.bad.sum())

@@ -84,7 +84,7 @@ def _amount_rank(column: Profile) -> Rank | None:
 
 
 def names_an_event(column: Profile) -> bool:
-    named = column.says_only(w.KEY | w.EVENT | {"de", "do", "da"})
+    named = column.says_only(w.KEY | w.EVENT)
     is_code = column.says({"code"}) and not column.says({"order", "transaction"})
     return named and not is_code and not column.says({"fingerprint", "fp"})
 

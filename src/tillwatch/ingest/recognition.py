@@ -13,7 +13,7 @@ from tillwatch.ingest.sheet import Sheet, header_key
 from tillwatch.ingest.words import words
 from tillwatch.spec import Spec
 
-AFTER_PAYMENT = 'known only after payment (decides = "before shipping" uses it)'
+AFTER_PAYMENT = 'known only after payment; decides = "before shipping" uses it'
 UNNEEDED = "not needed"
 REASON = "reason"
 STAFF_REASON = "staff's reason"

@@ -78,7 +78,8 @@ def _as_measure(column: Profile) -> str | None:
         return "quantity"
     measured = column.says(w.STATISTIC) or next(iter(column.words), "") in COUNTING
     if column.kind == "number":
-        return None if _head(column) in ("version", "os") and not measured else "number"
+        is_code = _head(column) in ("version", "os") or column.says_only(w.ADDRESS | {"ip"})
+        return None if is_code and not measured else "number"
     return "number" if column.kind == "flag" or (measured and not column.is_code) else None
 
 
@@ -98,7 +99,7 @@ def _as_personal(column: Profile) -> str | None:
     if head in w.ADDRESS:
         spelt_out = is_text and column.share(r"\S \S|[^\x00-\x7f]") > 0.3
         return "address" if spelt_out and not column.says(w.KEY) else _key_or_category(column)
-    if is_text and head in w.NAME and column.says_only(w.NAME | w.NAME_OWNER):
+    if is_text and column.says(w.NAME) and column.says_only(w.NAME | w.NAME_OWNER):
         return "name"
     return "text" if is_text and head in w.TEXT else None
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Self
 
 import polars as pl
@@ -12,6 +12,7 @@ from tillwatch.spec import identifier
 
 MOST_COLUMNS = 2_000
 LONGEST_CELL = 100_000
+EXACT = "exact"  # The form of numbers that were never text in the source.
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Sheet:
 
     def find(self, name: str) -> str | None:
         """This sheet's spelling of a column."""
-        if name in self.cells:
-            return name
+        if name in self.cells or not name:
+            return name or None
         return self._spellings.get(identifier(name)) or self._spellings.get(header_key(name))
 
     @cached_property
@@ -73,7 +74,6 @@ class Sheet:
         return replace(self, cells=self.cells.with_columns(*columns))
 
 
-@lru_cache(maxsize=4 * MOST_COLUMNS)
 def header_key(name: str) -> str:
     """What two spellings of one header share, whatever their case and spaces."""
     return identifier(name).replace("_", "")

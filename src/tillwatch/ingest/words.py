@@ -13,7 +13,9 @@ def _set(words: str) -> frozenset[str]:
 YES = _set("1 1.0 true t yes y sim si sí ja oui wahr vrai verdadeiro verdadero vero да 是")
 NO = _set("0 0.0 false f no n não nao nein non nee falsch faux falso нет 否")
 
-KEY = _set("id ids uuid guid key no nr num number code ref reference fingerprint fp hash token")
+KEY = _set(
+    "id ids uuid guid key no nr num number nummer numero code ref reference fingerprint fp hash token"
+)
 EVENT = _set(
     "order transaction trans txn tx trx event payment charge click listing record purchase sale "
     "invoice impression item ad post booking pedido transacao transaccion bestellung bestell "
@@ -23,7 +25,7 @@ ACTOR = _set(
     "customer cust user account acct buyer client device seller merchant terminal vendor shop "
     "store publisher bidder session cookie member entity auction affiliate visitor payer payee "
     "recipient sender shopper partner wallet iban imei idfa gaid username login cliente kunde "
-    "vendedor usuario orig dest fingerprint"
+    "kunden cpf cnpj vendedor usuario orig dest fingerprint"
 )
 CATEGORY = _set(
     "app os channel zip zipcode postcode postal plz cep pincode product prod sku state province "
@@ -77,7 +79,7 @@ AMOUNT = [
     "сумма",
 ]
 AMOUNT_QUALIFIER = EVENT | _set(
-    "grand in asking list sales charged basket cart converted local gross total do da de unit"
+    "grand in asking list sales charged basket cart converted local gross total unit cents minor"
 )
 NOT_THE_AMOUNT = STATISTIC | _set(
     "tax taxes vat fee fees discount shipping refund refunded disputed dispute chargeback balance "
@@ -88,7 +90,7 @@ CURRENCY = _set("currency curr ccy moeda moneda divisa wahrung devise valuta")
 CARD = _set("card pan cc cartao tarjeta karte carte creditcard")
 NAME_OWNER = _set(
     "customer buyer billing shipping bill ship full first last card cardholder holder recipient "
-    "account client contact payer to on given family sender"
+    "account client contact payer to on given family sender cliente kunde comprador"
 )
 NAME = _set("name nome nombre nom naam fullname firstname lastname surname cardholder")
 ADDRESS = _set("address addr street endereco direccion adresse strasse indirizzo rua")
@@ -139,7 +141,7 @@ def words(header: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[0-9]+", " ", header)
     joined = re.sub(r"(^|_)e_mail", r"\1email", identifier(f"x {spaced}")[2:])
     found: list[str] = []
-    for word in filter(None, joined.split("_")):
+    for word in (word for word in joined.split("_") if word not in ("", "de", "do", "da", "del")):
         glued = re.fullmatch(r"(.+?)(id|nummer|number|nr|no|date|datum|time|amount|name)", word)
         known = glued and word not in NAME | ACTOR and glued[1] in EVENT | ACTOR | CARD | FRAUD
         found += list(glued.groups()) if glued and known else [word]

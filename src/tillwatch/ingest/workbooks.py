@@ -10,7 +10,7 @@ import polars as pl
 from tillwatch.errors import InputError
 from tillwatch.ingest.layout import HEAD_ROWS, find_header, under_header
 from tillwatch.ingest.log import Log, listing, quoted
-from tillwatch.ingest.sheet import Sheet, check_width
+from tillwatch.ingest.sheet import EXACT, Sheet, check_width
 from tillwatch.spec.names import suggestion
 
 MOST_CELLS = 200_000_000
@@ -51,7 +51,7 @@ def read_workbook(name: str, data: bytes, wanted: str | None, log: Log) -> Sheet
     numeric = [column.index for column in kinds.selected_columns if column.dtype == "float"]
     sheet = under_header(Sheet(name, cells[at + 1 :], at + 2), cells.row(at), log)
     named = (sheet.find(cells[at, place] or "") for place in numeric if place < cells.width)
-    return replace(sheet, forms={column: "exact" for column in named if column})
+    return replace(sheet, forms={column: EXACT for column in named if column})
 
 
 def _check_extent(name: str, data: bytes) -> None:

@@ -12,7 +12,7 @@ from tillwatch.spec.tables import as_table
 COMMENTS = {
     "domain": "orders, clicks or listings",
     "time_zone": "for times that name no zone, and for time of day",
-    "decides": '"before payment" leaves out card checks; "before shipping" uses them',
+    "decides": '"before payment", or "before shipping" to use card checks',
     "labels.delay": "how long until an event is mature",
     "labels.fraud": "the values that mean fraud",
     "labels.unknown": "the values that mean no label",

@@ -5,11 +5,13 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 
 SYMBOLS = str.maketrans({"%": " percent ", "#": " number "})
 ACCENTS = re.compile("[\u0300-\u036f]")
 
 
+@lru_cache(maxsize=8_192)
 def identifier(name: str) -> str:
     """A plain identifier for a column: "Billing Name" gives `billing_name`."""
     if re.fullmatch("[a-z_][a-z0-9_]*", name):

@@ -2,7 +2,7 @@
 
 import codecs
 import zoneinfo
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -161,6 +161,23 @@ class Spec:
 
     def to_toml(self) -> str:
         return to_toml(self)
+
+    def reading_as(self, other: "Spec") -> Self:
+        """This spec, for files that are written as `other` says, and with its newer rates."""
+        given = {name: value for name, value in vars(other.formats).items() if value}
+        overruled = {"day-first", "month-first"} if other.formats.dates else set()
+        overruled |= {".", ","} if other.formats.decimal else set()
+        kept = {name: form for name, form in self.formats.columns.items() if form not in overruled}
+        if other.currency.base not in (None, self.currency.base):
+            raise InputError(
+                f'the model counts in "{self.currency.base}", so [currency] base cannot change.'
+            )
+        return replace(
+            self,
+            formats=replace(self.formats, **given | {"columns": kept | other.formats.columns}),
+            currency=replace(self.currency, rates=self.currency.rates | other.currency.rates),
+            outcomes=self.outcomes | other.outcomes,
+        )
 
     def having(self, *roles: str) -> list[str]:
         """The columns with any of these roles, in the spec's order."""
