@@ -61,6 +61,7 @@ COLUMNS = {
     "nonce": ([f"x{n * 7919:x}" for n in range(ROWS)], "ignore"),
     "nothing": ([None] * ROWS, "ignore"),
     "refund_amount": (RANDOM.random(ROWS), "ignore"),
+    "installed": (among(0, 1), "ignore"),
     "Notes": (among("call back", "ok"), "ignore"),
     "handed_over": (TIMES.dt.offset_by("2d"), "ignore"),
 }

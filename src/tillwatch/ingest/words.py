@@ -14,7 +14,8 @@ YES = _set("1 1.0 true t yes y sim si sí ja oui wahr vrai verdadeiro verdadero 
 NO = _set("0 0.0 false f no n não nao nein non nee falsch faux falso нет 否")
 
 KEY = _set(
-    "id ids uuid guid key no nr num number nummer numero code ref reference fingerprint fp hash token"
+    "id ids uuid guid key no nr num number nummer numero code ref reference fingerprint fp hash "
+    "token"
 )
 EVENT = _set(
     "order transaction trans txn tx trx event payment charge click listing record purchase sale "
@@ -118,7 +119,7 @@ LATER = (
         "refund refunded attributed cancel cancelled canceled cancellation fulfilled fulfillment "
         "fulfilment shipped delivered settled settlement captured returned resolved resolution "
         "reviewed reviewer analyst investigation investigated updated modified closed banned "
-        "suspended removed takedown decision decline declined labeled labelled"
+        "suspended removed takedown decision decline declined labeled labelled installed converted"
     )
     - _set("class target y bot")
 )

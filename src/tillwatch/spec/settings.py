@@ -168,13 +168,14 @@ class Spec:
         overruled = {"day-first", "month-first"} if other.formats.dates else set()
         overruled |= {".", ","} if other.formats.decimal else set()
         kept = {name: form for name, form in self.formats.columns.items() if form not in overruled}
+        given["columns"] = kept | other.formats.columns
         if other.currency.base not in (None, self.currency.base):
             raise InputError(
                 f'the model counts in "{self.currency.base}", so [currency] base cannot change.'
             )
         return replace(
             self,
-            formats=replace(self.formats, **given | {"columns": kept | other.formats.columns}),
+            formats=replace(self.formats, **given),
             currency=replace(self.currency, rates=self.currency.rates | other.currency.rates),
             outcomes=self.outcomes | other.outcomes,
         )
