@@ -149,6 +149,7 @@ def _over_time(cast: Cast, over: Lengths, longest: str) -> Iterator[Feature]:
         yield from _each([actor], "distinct", [*over.sparse[-1:], *over.longest], others)
         for amount in cast.amount:
             yield from _each([actor, amount], "count", over.longest)
+            yield from _each([actor], "distinct", over.longest, [amount])
     for pair in product(actors[:1], actors[1:] + groups):
         yield from _each(pair, "seconds_since_first")
     for group in cast.groups + cast.amount:

@@ -1,32 +1,50 @@
-"""Platt scaling: a slope and a shift on the log-odds, fitted on rows that the trees never saw."""
+"""Weights for a committee's opinions, fitted on rows that it never saw, to give a probability."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from tillwatch.learn.trees import Floats
 
-# Boosting on log loss is nearly calibrated already, so a few frauds should move it only a little.
-# These are the prior's precisions for the slope, around 1, and for the shift, around 0.
-PRIOR = np.diag([25.0, 4.0])
+# The prior's precision for each weight and for the shift. An even average of boosters is nearly
+# right already, so a few frauds move it only a little, and thousands as far as they like.
+WEIGHT_PRECISION, SHIFT_PRECISION = 100.0, 4.0
 
 
 def probability(log_odds: Floats) -> Floats:
     return np.reciprocal(1 + np.exp(-np.clip(log_odds, -30, 30)))
 
 
-def platt(log_odds: Floats, fraud: np.ndarray, weights: Floats) -> tuple[float, float]:
-    """The slope and shift, by Newton's method. `weights` undo any sampling."""
-    # Turning about the doubtful rows keeps a change of slope from also being a change of level.
-    doubt = weights * probability(log_odds) * probability(-log_odds)
-    pivot = float(np.average(log_odds, weights=doubt))
-    design, change = np.c_[log_odds - pivot, np.ones(len(log_odds))], np.zeros(2)
-    for _ in range(100):
-        scores = probability(log_odds + design @ change)
-        gradient = design.T @ (weights * (scores - fraud)) + PRIOR @ change
-        curvature = (design.T * (weights * scores * (1 - scores))) @ design + PRIOR
-        step = np.linalg.solve(curvature, gradient)
-        change -= step / max(1, 4 * np.abs(step).max())
-        if np.abs(step).max() < 1e-9:
-            break
-    # A slope near zero or below would flatten or reverse the ranking.
-    slope = max(1 + float(change[0]), 0.1)
-    return slope, float(change[1]) - (slope - 1) * pivot
+@dataclass(frozen=True)
+class Blend:
+    """Platt scaling with a slope for each opinion. An opinion is a row of log-odds."""
+
+    weights: Floats
+    shift: float
+
+    @classmethod
+    def fit(cls, opinions: Floats, prior: Floats, fraud: np.ndarray, rows: Floats) -> Self:
+        """`prior` is the weights to start from. `rows` is how many events each column stands for."""
+        from scipy.optimize import minimize
+
+        # Turning about the doubtful rows keeps a change of slope from also being one of level.
+        usual = prior @ opinions
+        pivot = np.average(usual, weights=rows * probability(usual) * probability(-usual))
+        design = np.vstack([opinions - pivot, np.ones(len(fraud))])
+        start = np.append(prior, 0)
+        precision = np.append(np.full(len(prior), WEIGHT_PRECISION), SHIFT_PRECISION)
+
+        def loss(point: Floats) -> tuple[float, Floats]:
+            log_odds, moved = np.einsum("o,or->r", point, design) + pivot, point - start
+            value = (rows * (np.logaddexp(0, log_odds) - fraud * log_odds)).sum()
+            slope = np.einsum("or,r->o", design, rows * (probability(log_odds) - fraud))
+            return value + precision @ moved**2 / 2, slope + precision * moved
+
+        # Every weight stays positive, and the whole keeps some slope, so the ranking survives.
+        bounds = [(least, None) for least in prior / 20] + [(None, None)]
+        *weights, shift = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x
+        return cls(np.array(weights), float(shift + pivot * (1 - sum(weights))))
+
+    def scores(self, opinions: Floats) -> Floats:
+        return probability(self.weights @ opinions + self.shift)

@@ -84,7 +84,7 @@ class Trees:
 
     def reading(self, features: ArrayLike) -> "Trees":
         """The same trees for a matrix whose feature f is now at `features[f]`."""
-        moved = np.asarray(features, np.uint32)[self.feature]
+        moved = np.asarray(features, np.uint32)[np.where(self.is_leaf, 0, self.feature)]
         return replace(self, feature=np.where(self.is_leaf, 0, moved).astype(np.uint32))
 
     @cached_property

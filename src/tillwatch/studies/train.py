@@ -11,9 +11,9 @@ from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Source
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Events
-from tillwatch.learn.boosting import Lesson, fit_each
-from tillwatch.learn.calibration import platt, probability
-from tillwatch.learn.trees import Floats, Trees
+from tillwatch.learn.boosting import Committee, Lesson, fit_each
+from tillwatch.learn.calibration import Blend
+from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.history import History, fingerprints
 from tillwatch.model.model import Training
@@ -42,20 +42,20 @@ def train(
     lessons = [_lesson(examples, matrix, examples.fraud, everything)] + [
         _lesson(examples, past_matrix, parts.fraud, parts.fitted & ~fold) for fold in folds
     ]
-    trees, *trials = fit_each(lessons, lambda done: progress("Fitting", done))
+    final, *trials = fit_each(lessons, lambda done: progress("Fitting", done))
 
     progress("Judging", None)
-    log_odds = _held_out_log_odds(trials, past_matrix, folds, parts.judged)
-    slope, shift, policy = _calibrate(examples, log_odds, parts.fraud, parts.fitted)
-    scores = probability(slope * log_odds[parts.judged] + shift)
-    judged = findings.of_judging(examples, parts, scores, policy)
+    opinions = _held_out_opinions(trials, past_matrix, folds, parts.judged)
+    blend, policy = _calibrate(examples, opinions, final.prior, parts.fraud, parts.fitted)
+    judged = findings.of_judging(examples, parts, blend.scores(opinions[:, parts.judged]), policy)
 
     progress("Keeping the history", None)
     held_out = parts.fitted | parts.judged
-    slope, shift, policy = _calibrate(examples, log_odds, examples.fraud, held_out)
+    blend, policy = _calibrate(examples, opinions, final.prior, examples.fraud, held_out)
+    trees = final.blended(blend)
     used = trees.used if len(trees.used) else np.zeros(1, np.uint32)
     plan = examples.plan.only(examples.plan.names[feature] for feature in used)
-    trees = trees.scaled(slope, shift).reading(np.searchsorted(used, np.arange(len(matrix))))
+    trees = trees.reading(np.searchsorted(used, np.arange(len(matrix))))
     report = findings.of_training(examples, plan, trees, matrix[used]) | {"judged": judged}
     return Model(plan, trees, policy, _past(examples, plan), secret, report)
 
@@ -76,15 +76,15 @@ def _lesson(examples: Examples, matrix: Matrix, fraud: Flags, rows: Flags) -> Le
     return Lesson(chosen, fraud[rows], examples.weights[rows], rising)
 
 
-def _held_out_log_odds(
-    trials: list[Trees], matrix: Matrix, folds: list[Flags], judged: Flags
+def _held_out_opinions(
+    trials: list[Committee], matrix: Matrix, folds: list[Flags], judged: Flags
 ) -> Floats:
-    """Each fold from the trees that left it out, and the judged examples from their average."""
-    log_odds = np.where(judged, 0, np.nan)
-    for trees, fold in zip(trials, folds, strict=True):
-        log_odds[fold] = trees.log_odds(matrix[:, fold])
-        log_odds[judged] += trees.log_odds(matrix[:, judged]) / len(folds)
-    return log_odds
+    """Of each fold, from the committee that left it out. Of the judged examples, from all."""
+    opinions = np.zeros((len(trials[0].prior), len(judged)))
+    for committee, fold in zip(trials, folds, strict=True):
+        opinions[:, fold] = committee.opinions(matrix[:, fold])
+        opinions[:, judged] += committee.opinions(matrix[:, judged]) / len(folds)
+    return opinions
 
 
 def _past(examples: Examples, plan: Plan) -> History | Training:
@@ -96,11 +96,10 @@ def _past(examples: Examples, plan: Plan) -> History | Training:
 
 
 def _calibrate(
-    examples: Examples, log_odds: Floats, fraud: Flags, rows: Flags
-) -> tuple[float, float, Policy]:
-    """The slope and shift that make scores probabilities, and the policy that fits the queue."""
+    examples: Examples, opinions: Floats, prior: Floats, fraud: Flags, rows: Flags
+) -> tuple[Blend, Policy]:
+    """The blend that makes scores probabilities, and the policy that fits the review queue."""
     weights, amounts = examples.weights[rows], examples.amounts[rows]
-    slope, shift = platt(log_odds[rows], fraud[rows], weights)
-    scores = probability(slope * log_odds[rows] + shift)
+    blend = Blend.fit(opinions[:, rows], prior, fraud[rows], weights)
     policy = Policy.of(examples.plan.spec.economics, amounts)
-    return slope, shift, policy.within_capacity(scores, amounts, weights)
+    return blend, policy.within_capacity(blend.scores(opinions[:, rows]), amounts, weights)

@@ -8,7 +8,7 @@ the loop's kind k for window w, or -1.
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.jit import inline, jit
+from tillwatch.jit import LOOK_AHEAD, in_place, inline, prefetch
 from tillwatch.windows.keys import NOBODY
 from tillwatch.windows.terms import Ints, Matrix, Rows
 
@@ -26,14 +26,14 @@ def sums_width(kinds: set[str]) -> int:
     return SQUARES + 2 if kinds & {"spread", "zscore"} else SQUARES
 
 
-@jit
+@in_place
 def scale(values: Floats, scaled: Floats) -> None:
     for i in range(len(values)):
         whole = np.rint(values[i] * SCALE)
         scaled[i] = whole if np.isfinite(whole * whole) else np.nan
 
 
-@jit
+@in_place
 def count(
     slots: Rows,
     begin: int,
@@ -45,7 +45,7 @@ def count(
     outputs: Ints,
 ) -> None:
     for w in range(len(spans)):
-        start, tally = starts[spans[w]], tallies[w].reshape(-1)
+        start, tally = starts[spans[w]], tallies[w, :, 0]
         arriving, counts = slots[begin:], out[outputs[w, 0], at:]
         for i in range(len(start) - 1):
             for old in range(start[i], start[i + 1]):
@@ -55,7 +55,7 @@ def count(
             counts[i] = np.nan if slot == NOBODY else tally[slot]
 
 
-@jit
+@in_place
 def distinct(
     back: Rows,
     ahead: Rows,
@@ -70,7 +70,7 @@ def distinct(
 ) -> None:
     """A value enters the count unless its twin is in the window, and leaves unless one stays."""
     for w in range(len(spans)):
-        start, tally = starts[spans[w]], tallies[w].reshape(-1)
+        start, tally = starts[spans[w]], tallies[w, :, 0]
         arriving, twins, counts = slots[begin:], back[begin:], out[outputs[w, 0], at:]
         for i in range(len(start) - 1):
             for old in range(start[i], start[i + 1]):
@@ -100,6 +100,11 @@ def _move(tally: Floats, slot: int, value: float, sign: float) -> None:
 
 
 @inline
+def _expect(tally: Floats, slots: Rows, row: int, last: int) -> None:
+    prefetch(tally, slots[np.uint64(min(row + LOOK_AHEAD, last))] * tally.shape[1])
+
+
+@inline
 def _total(tally: Floats, slot: int, place: int) -> float:
     return float(tally[slot, place] + tally[slot, place + 1])
 
@@ -112,7 +117,7 @@ def _spread(tally: Floats, slot: int) -> float:
     return 0.0 if variance < 1e-14 * mean * mean else float(np.sqrt(variance))
 
 
-@jit
+@in_place
 def sums(
     values: Floats,
     slots: Rows,
@@ -128,9 +133,12 @@ def sums(
     for w in range(len(spans)):
         start, tally = starts[spans[w]], tallies[w]
         total, mean, spread, ratio, zscore = outputs[w]
+        last = begin + len(start) - 2
         for i in range(len(start) - 1):
             for old in range(start[i], start[i + 1]):
+                _expect(tally, slots, old, last)
                 _move(tally, slots[np.uint64(old)], values[np.uint64(old)], -1.0)
+            _expect(tally, slots, begin + i, last)
             slot, value = slots[np.uint64(begin + i)], values[np.uint64(begin + i)]
             here, keyless = np.uint64(at + i), np.nan if slot == NOBODY else 0.0
             if ratio >= 0 or zscore >= 0:

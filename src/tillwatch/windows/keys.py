@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tillwatch.hashing import MISSING
-from tillwatch.jit import inline, jit
+from tillwatch.jit import LOOK_AHEAD, in_place, inline, prefetch
 from tillwatch.windows.log import BEFORE_TIME, Log
 from tillwatch.windows.terms import SECOND, Arrays, Ints, Matrix, Rows
 
@@ -70,7 +70,7 @@ class Keys:
             self.tallies = {name: _grown(old, size) for name, old in self.tallies.items()}
         hashes = self.tallies["seen"][0, :, HASH]
         self._free = np.flatnonzero(hashes == MISSING)[1:].astype(np.uint32)
-        self._index = np.zeros(1 << (3 * size).bit_length(), np.uint32)
+        self._index = np.zeros(1 << (2 * size).bit_length(), np.uint32)
         _reindex(self._index, self.tallies["seen"][0])
 
     def snapshot(self) -> Arrays:
@@ -98,14 +98,14 @@ def _find(index: Rows, seen: Ints, key: int) -> np.uint64:
     return place
 
 
-@jit
+@in_place
 def _reindex(index: Rows, seen: Ints) -> None:
     for slot in range(len(seen)):
         if seen[slot, HASH] != MISSING:
             index[_find(index, seen, seen[slot, HASH])] = slot
 
 
-@jit
+@in_place
 def _assign(
     hashes: Ints,
     time: Ints,
@@ -120,9 +120,11 @@ def _assign(
     outputs: Ints,
 ) -> tuple[int, int]:
     """Go on until the chunk or the free slots run out. Returns events done and slots used."""
-    used = 0
+    used, last, mask = 0, len(hashes) - 1, len(index) - 1
     last_row, first_row = outputs[0], outputs[1]
     for i in range(done, len(hashes)):
+        prefetch(index, hashes[min(i + 2 * LOOK_AHEAD, last)] & mask)
+        prefetch(seen, 3 * index[hashes[min(i + LOOK_AHEAD, last)] & mask])
         key, now = hashes[i], time[i]
         since_last = since_first = np.nan
         slot = np.uint32(NOBODY)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.jit import inline, jit
+from tillwatch.jit import in_place, inline, jit
 from tillwatch.windows.activity import SCALE
 from tillwatch.windows.keys import NOBODY
 from tillwatch.windows.terms import (
@@ -110,7 +110,7 @@ def settle(
     return labels, failures, prior, used
 
 
-@jit
+@in_place
 def tally(
     changes: Changes,
     prior: NDArray[np.float64],
@@ -151,7 +151,7 @@ def tally(
                     out[outputs[w, kind], at + i] = value
 
 
-@jit
+@in_place
 def latest_known(
     changes: Changes,
     marks: Marks,

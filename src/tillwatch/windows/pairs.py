@@ -3,14 +3,13 @@
 import numpy as np
 
 from tillwatch.hashing import MISSING
-from tillwatch.jit import inline, jit, prefetch
+from tillwatch.jit import LOOK_AHEAD, in_place, inline, jit, prefetch
 from tillwatch.windows.log import Log
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 # A link is a distance in rows. It is 0 for an event with no value, and FAR where there is no twin.
 FAR = 2**32 - 1
 HASH, EVENT = 0, 1
-LOOK_AHEAD = 16
 
 
 class Pairs:
@@ -62,14 +61,14 @@ def _find(latest: Ints, pair: int) -> np.uint64:
     return place
 
 
-@jit
+@in_place
 def _fill(latest: Ints, kept: Ints) -> None:
     for i in range(len(kept)):
         place = _find(latest, kept[i, HASH])
         latest[place, HASH], latest[place, EVENT] = kept[i, HASH], kept[i, EVENT]
 
 
-@jit
+@in_place
 def _link(pairs: Ints, first: int, begin: int, latest: Ints, back: Rows, ahead: Rows) -> int:
     """Returns how many pairs were new to the table."""
     new = 0
