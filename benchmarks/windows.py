@@ -129,11 +129,13 @@ def main(rows):
             f"{size:,} rows, {'text' if text_keys else 'integer'} keys: "
             f"tillwatch {seconds:.2f} s and {memory:,.0f} MB, "
             f"Polars {their_seconds:.2f} s and {their_memory:,.0f} MB: "
-            f"{their_seconds / seconds:.1f} times the speed in {memory / their_memory:.0%} of the memory"
+            f"{their_seconds / seconds:.1f} times the speed "
+            f"in {memory / their_memory:.0%} of the memory"
         )
     small, large = (apart(with_tillwatch, size, False)[0] for size in (rows // 2, rows * 5))
     print(
-        f"{rows // 2:,} rows {small:.2f} s, {rows * 5:,} rows {large:.2f} s: {large / small:.1f} times"
+        f"{rows // 2:,} rows {small:.2f} s, {rows * 5:,} rows {large:.2f} s: "
+        f"{large / small:.1f} times"
     )
 
 

@@ -26,7 +26,15 @@ SECOND = 1_000_000
 TIMING = Timing(delay=4 * SECOND, memory=9 * SECOND, horizon=15 * SECOND)
 KEYS = [("card",), ("card", "shop"), ()]
 OVER_WINDOWS = {
-    "": ["count", "fraud_count", "good_count", "fraud_rate", "fraud_lift", "failed_count"],
+    "": [
+        "count",
+        "fraud_count",
+        "good_count",
+        "fraud_rate",
+        "fraud_lift",
+        "failed_count",
+        "stopped_count",
+    ],
     "amount": ["sum", "mean", "spread", "ratio", "zscore"],
     "shop": ["distinct"],
 }
@@ -93,7 +101,7 @@ def knowledge(chunk, reports, now):
         label = labels[-1] if labels else chunk.verdicts[event] if mature else UNKNOWN
         stopped = FAILED in kinds or VOIDED in kinds
         known.append(UNKNOWN if stopped and label == GOOD else label)
-        failed.append(FAILED in kinds)
+        failed.append(FAILED if FAILED in kinds else VOIDED if stopped else None)
     return known, failed
 
 
@@ -136,7 +144,8 @@ def oracle(chunk, known, failed, m, now):
         "good_count": lambda: goods,
         "fraud_rate": lambda: (frauds + 2 * prior) / ((frauds + goods or np.nan) + 2),
         "fraud_lift": lambda: (frauds + max(1, odds)) / (goods * odds + max(1, odds)),
-        "failed_count": lambda: sum(failed[e] for e in within(m.window)[:-1]),
+        "failed_count": lambda: [failed[e] for e in within(m.window)[:-1]].count(FAILED),
+        "stopped_count": lambda: [failed[e] for e in within(m.window)[:-1]].count(VOIDED),
         "seconds_since_last": lambda: seconds_since(same[:-1]),
         "seconds_since_first": lambda: seconds_since(same[:1]),
         "seconds_since_fraud": lambda: seconds_since(bad),

@@ -76,6 +76,10 @@ SENTENCES: dict[str, tuple[Callable[[float, Words], str], Callable[[Words], str]
         _no_past,
     ),
     "failed_count": (lambda v, w: f"{counted(v, 'failed payment')} {w.source}{w.during}", _no_past),
+    "stopped_count": (
+        lambda v, w: f"{counted(v, f'stopped {w.event}')} {w.source}{w.during}",
+        _no_past,
+    ),
     "seconds_since_fraud": (
         lambda v, w: f"the latest known fraud {w.source} was {lasting(v)} earlier",
         lambda w: f"no known fraud {w.source}",

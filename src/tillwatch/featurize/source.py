@@ -66,7 +66,7 @@ class Source:
 
     @cached_property
     def knowledge(self) -> Knowledge:
-        return Knowledge.settle(self.statements, self.time, self.events.spec.labels.unreported)
+        return Knowledge.settle(self.statements, self.time, self.events.spec.labels)
 
     def table(self, events: slice | Ints) -> pl.DataFrame:
         return self.events.table[events if self.order is None else self.order[events]]

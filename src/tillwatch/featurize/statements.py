@@ -7,14 +7,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tillwatch.spec import Labels, microseconds
 from tillwatch.windows import FAILED, FRAUD, GOOD, UNKNOWN, VOIDED, Reports
 from tillwatch.windows.terms import Ints, Marks
 
 NO_TIME = -(2**63)
-PAID = 5
-OUTCOMES = {"paid": PAID, "failed": FAILED} | dict.fromkeys(
-    ["declined", "cancelled", "refunded"], VOIDED
-)
+# A file does not say when an order was cancelled or refunded, so that is known only at maturity.
+PAID, UNDONE = 5, 6
+OUTCOMES = {
+    "paid": PAID,
+    "failed": FAILED,
+    "declined": VOIDED,
+    "cancelled": UNDONE,
+    "refunded": UNDONE,
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ class Knowledge:
     reports: Reports  # in the order in which they take effect
 
     @classmethod
-    def settle(cls, said: Statements, time: Ints, unreported: str | None) -> Self:
-        silence = GOOD if unreported == "good" else UNKNOWN
+    def settle(cls, said: Statements, time: Ints, settings: Labels) -> Self:
+        silence = GOOD if settings.unreported == "good" else UNKNOWN
         if not len(said):
             return cls(np.broadcast_to(np.uint8(silence), len(time)), Reports.none())
         is_label, timed = said.kind <= FRAUD, said.time != NO_TIME
@@ -74,13 +80,18 @@ class Knowledge:
             verdicts[dated.event[dated.kind == verdicts[dated.event]]] = UNKNOWN
         verdicts[verdicts == UNKNOWN] = silence
         outcomes = _last(said[~is_label], len(time))
-        stopped = np.flatnonzero((outcomes == FAILED) | (outcomes == VOIDED))
+        stopped = np.flatnonzero((outcomes != UNKNOWN) & (outcomes != PAID))
+        undone = outcomes[stopped] == UNDONE
+        known_at = time[stopped] + undone * microseconds(settings.delay or "0s")
+        stops = Reports(known_at, stopped, np.where(undone, np.uint8(VOIDED), outcomes[stopped]))
         labels = Reports(np.maximum(dated.time, time[dated.event]), dated.event, dated.kind)
-        return cls(verdicts, Reports(time[stopped], stopped, outcomes[stopped]).merged(labels))
+        return cls(verdicts, stops.merged(labels))
 
     def truth(self, by: int | None = None) -> Marks:
         """What each event is once mature, from the labels known by a time, or from all."""
-        reports = self.reports if by is None else self.reports[self.reports.time <= by]
+        reports = self.reports
+        if by is not None:
+            reports = reports[(reports.time <= by) | (reports.kind > FRAUD)]
         truth, is_label = self.verdicts.copy(), reports.kind <= FRAUD
         truth[reports.event[is_label]] = reports.kind[is_label]
         stopped = reports.event[~is_label]

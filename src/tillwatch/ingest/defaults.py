@@ -62,6 +62,14 @@ def resolved(
     return replace(spec, columns=columns, economics=economics), left_out
 
 
+def without_events(spec: Spec) -> Spec:
+    """The spec with every setting filled, for a business that has no events yet."""
+    spec = replace(spec, domain=spec.domain or _domain_of(spec), time_zone=spec.time_zone or "UTC")
+    delay = spec.labels.delay or USUAL_DELAYS[str(spec.domain)]
+    labels = replace(spec.labels, delay=delay, unreported=spec.labels.unreported or "good")
+    return replace(spec, labels=labels, economics=_economics_of(spec, None, 0))
+
+
 def _domain_of(spec: Spec) -> Domain:
     said = {word for name in spec.columns for word in words(name)}
     votes = {domain: len(said & set(marks.split())) for domain, marks in DOMAIN_WORDS.items()}

@@ -47,7 +47,7 @@ MEMBERS = (
     Member(rounds=150, rate=0.08, depth=8, share_per_tree=0.3, share_per_split=0.2),
 )
 EARLY_SHARE = 0.4
-# With fewer frauds than this, chance weighs on each round, so members take twice as many half steps.
+# With fewer frauds than this, chance weighs on each round, so members take half steps.
 FEW_FRAUDS = 500
 SCREEN = Member(rounds=50, rate=0.15, depth=6, share_per_tree=0.5, share_per_split=0.3)
 # A narrow table cannot spare features: each split chooses among at least this many.

@@ -25,7 +25,7 @@ class Blend:
 
     @classmethod
     def fit(cls, opinions: Floats, prior: Floats, fraud: np.ndarray, rows: Floats) -> Self:
-        """`prior` is the weights to start from. `rows` is how many events each column stands for."""
+        """Start from the `prior` weights. `rows` is how many events each column stands for."""
         from scipy.optimize import minimize
 
         # Turning about the doubtful rows keeps a change of slope from also being one of level.

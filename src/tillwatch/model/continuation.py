@@ -60,7 +60,7 @@ def continuation(history: History, plan: Plan, source: Source, notes: list[str])
 
     said = (history.statements + late).renumbered(of_ledger)
     said += source.statements.renumbered(of_source)
-    known = Knowledge.settle(said, merged.time, plan.spec.labels.unreported)
+    known = Knowledge.settle(said, merged.time, plan.spec.labels)
     merged = replace(merged, verdicts=known.verdicts)
     return [*stretches, Stretch(history.before, merged, known.reports, scored)]
 

@@ -65,7 +65,7 @@ class History:
 
     @property
     def clock(self) -> int:
-        return int(self.events.time[-1])
+        return int(self.events.time[-1]) if len(self.events) else BEFORE_TIME
 
     def named(self, references: pl.Series, secret: bytes) -> Ints:
         """The ledger row that each id or reference names, or -1."""

@@ -73,8 +73,8 @@ class Window:
 @dataclass(frozen=True)
 class Rule:
     name: str
-    when: str
-    action: Literal["approve", "review", "decline"]
+    when: str = ""
+    action: Literal["approve", "review", "decline", "off"] = "review"
     shadow: bool = False
 
 

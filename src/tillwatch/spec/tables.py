@@ -28,7 +28,7 @@ def from_toml(kind: type[T], text: str) -> T:
             f"this is not valid TOML: {error}. Text, and names with spaces, need straight double "
             'quotes: "Billing Name" = "name".'
         ) from None
-    settings: T = _section(kind, table, "")
+    settings: T = from_table(kind, table, "")
     return settings
 
 
@@ -52,7 +52,7 @@ def as_table(value: Any) -> Any:
     return [as_table(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _section(kind: Any, table: dict[str, Any], where: str) -> Any:
+def from_table(kind: Any, table: dict[str, Any], where: str = "") -> Any:
     fields = {item.name: item for item in dataclasses.fields(kind)}
     prefix = f"{where}: " if where else ""
     for key in table.keys() - fields.keys():
@@ -92,7 +92,7 @@ def _checked(kind: Any, value: Any, where: str) -> Any:
             raise _wrong(where, value, f"a section, such as [{where}]")
         if origin is dict:
             return {key: _checked(parts[1], item, f"{where}.{key}") for key, item in value.items()}
-        return _section(kind, value, where)
+        return from_table(kind, value, where)
     if origin is Literal:
         if value not in parts:
             raise InputError(f'{where}: "{value}" is not allowed. {suggestion(str(value), parts)}')
@@ -106,4 +106,5 @@ def _checked(kind: Any, value: Any, where: str) -> Any:
 
 def _wrong(where: str, value: Any, wanted: str) -> InputError:
     shown = json.dumps(value, default=str, ensure_ascii=False)[:60]
-    return InputError(f"{where} must be {wanted}, not {shown}.")
+    quotes = " Leave out the quotes." * (isinstance(value, str) and value[:1].isdigit())
+    return InputError(f"{where} must be {wanted}, not {shown}.{quotes}")

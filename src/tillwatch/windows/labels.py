@@ -1,7 +1,8 @@
 """Loops over the second stream: what has become known of earlier events, by each event's time.
 
 `settle` turns maturity and reports into changes of what is known. `tally` applies those changes
-to one key's windows. Failed payments take the same road as frauds, with no delay.
+to one key's windows. Outcomes take the same road with no delay: failed in the place of fraud,
+and stopped by the shop in the place of good.
 """
 
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from tillwatch.windows.terms import (
     GOOD,
     SECOND,
     UNKNOWN,
+    VOIDED,
     Ints,
     Marks,
     Matrix,
@@ -26,7 +28,7 @@ from tillwatch.windows.terms import (
 
 LABELS = ("fraud_count", "good_count", "fraud_rate", "fraud_lift")
 LATEST_KNOWN = ("seconds_since_good", "seconds_since_fraud", "seconds_of_fraud", "last_fraud")
-FAILURES = ("failed_count",)
+FAILURES = ("failed_count", "stopped_count")
 # A rate starts as if this many events at the shop-wide rate had been seen.
 PRIOR_EVENTS = 2.0
 
@@ -94,6 +96,8 @@ def settle(
                 continue
             if kind == FAILED:
                 _note(failures, i, row, FRAUD)
+            elif kind == VOIDED and not stopped[row]:
+                _note(failures, i, row, GOOD)
             is_label = kind in (GOOD, FRAUD)
             if is_label:
                 verdicts[row] = kind

@@ -122,7 +122,7 @@ def _labels(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
 
 
 def _failures(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
-    rest = _over_windows(shared, keys, wanted, labels.FAILURES + labels.LABELS[1:], 3, np.int32)
+    rest = _over_windows(shared, keys, wanted, labels.FAILURES + labels.LABELS[2:], 3, np.int32)
     marks = shared.log.add(f"{wanted.name}.marks", np.uint8)
     return lambda step: labels.tally(step.failures, step.prior, shared.log[marks], *rest(step))
 
