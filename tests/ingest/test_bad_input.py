@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 from tillwatch.ingest import describe, read_table
 
@@ -108,6 +109,29 @@ def test_a_time_column_that_is_unreadable_throughout_is_not_passed_over(refusal,
 )
 def test_a_file_that_is_no_table_says_why(refusal, save, content, problem):
     assert problem in refusal(save(content))
+
+
+def test_an_archive_that_unpacks_to_far_too_much_is_refused(refusal, save, monkeypatch):
+    monkeypatch.setattr("tillwatch.ingest.sources.FREELY_EXPANDED", 1_000)
+    assert "Unpack it first" in refusal(save(gzip.compress(b"a,b\n" * 500_000)))
+
+
+def test_a_workbook_with_a_stray_far_cell_is_refused(refusal, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "orders.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write("XFD1000000", "x")
+    assert "reaches to cell XFD1000000" in refusal(tmp_path / "orders.xlsx")
+
+
+def test_the_spec_picks_the_sheet_whose_numbers_are_never_ambiguous(read, refusal, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "orders.xlsx") as book:
+        for title, total in (("May", 1.234), ("June", 5.678)):
+            book.add_worksheet(title).write_column("B2", ["total", total])
+    assert read(path).table["total"][0] == 1.234
+    assert any('and not "June"' in note for note in read(path).notes)
+    assert read(path, '[formats]\nsheet = "June"\ndecimal = ","').table["total"][0] == 5.678
+    assert 'Did you mean "June"?' in refusal(path, '[formats]\nsheet = "Juni"')
 
 
 def test_a_missing_file_is_named(refusal):

@@ -141,6 +141,17 @@ def test_shopify_folds_line_items_into_orders(read, save):
     assert {"Tags", "Risk Level", "Cancelled at"} <= set(events.left_out)
 
 
+@pytest.mark.parametrize("empty", ['""', " "])
+def test_line_items_fold_however_their_empty_cells_are_written(read, save, empty):
+    padded = SHOPIFY.replace(",,", f",{empty},").replace(",,", f",{empty},")
+    assert read(save(padded, "padded.csv")).table.equals(read(save(SHOPIFY)).table)
+
+
+def test_shopify_takes_a_plain_list_of_chargebacks(read, save):
+    labels = save("Order,Chargeback date\n#1004,2026-03-14\n", "chargebacks.csv")
+    assert frauds(read(save(SHOPIFY), labels=labels)) == ["#1003", "#1004"]
+
+
 def test_shopify_exports_may_overlap_within_a_file(read, save):
     assert read(save(SHOPIFY + SHOPIFY, "twice.csv")).table.equals(read(save(SHOPIFY)).table)
 

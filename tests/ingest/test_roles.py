@@ -62,6 +62,7 @@ COLUMNS = {
     "nothing": ([None] * ROWS, "ignore"),
     "refund_amount": (RANDOM.random(ROWS), "ignore"),
     "installed": (among(0, 1), "ignore"),
+    "batch_id": ([f"n{n}" if n % 2 else "" for n in range(ROWS)], "ignore"),
     "Notes": (among("call back", "ok"), "ignore"),
     "handed_over": (TIMES.dt.offset_by("2d"), "ignore"),
 }

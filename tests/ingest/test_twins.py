@@ -56,6 +56,19 @@ def workbook(frame):
     return file.getvalue()
 
 
+def open_document(frame):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [frame.columns, *frame.cast(pl.String).rows()]
+    body = "".join(
+        f"<table:table-row>{''.join(map(cell.format, r))}</table:table-row>" for r in rows
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="A">{body}</table:table>')
+    return file.getvalue()
+
+
 def binary(write):
     def to_bytes(frame):
         write(frame, file := io.BytesIO())
@@ -93,6 +106,7 @@ FORMS = {
     "bzip2": lambda f: bz2.compress(text(f).encode()),
     "zip": zipped,
     "workbook": workbook,
+    "open document": open_document,
     "parquet": binary(pl.DataFrame.write_parquet),
     "arrow": binary(pl.DataFrame.write_ipc),
     "json lines": lambda f: f.write_ndjson(),

@@ -9,7 +9,7 @@ from tillwatch.errors import InputError
 from tillwatch.ingest import words as w
 from tillwatch.ingest.currencies import CODE_WORDS
 from tillwatch.ingest.log import Log, quoted
-from tillwatch.ingest.profiles import Profile, profiles, spread
+from tillwatch.ingest.profiles import Profile, profile, profiles
 from tillwatch.ingest.recognition import AFTER_PAYMENT, UNNEEDED
 from tillwatch.ingest.roles import Guess, guess_roles
 from tillwatch.ingest.sheet import Sheet, header_key
@@ -39,7 +39,7 @@ def with_label(
         raise InputError(f"--label: {sheets[0].name} has no column {quoted(label)}. {hint}")
     values = sheet.cells[str(sheet.find(label))]
     name = next((name for name in spec.columns if sheet.find(name) == values.name), values.name)
-    dated = Profile(name, values, spread(values.drop_nulls())).kind == "time"
+    dated = profile(values).kind == "time"
     role = "label_time" if dated and _names_fraud(name) else "label"
     replaced = dict.fromkeys(spec.having("label", role), "ignore")
     return replace(spec, columns=spec.columns | replaced | {name: role})
@@ -159,8 +159,8 @@ def _in_context(guesses: dict[str, Guess], spec: Spec) -> dict[str, Guess]:
 
 
 def _holds_card_numbers(sheet: Sheet, column: str) -> bool:
-    values = sheet.cells[column].head(200).drop_nulls()
-    return Profile(column, values, values).holds_card_numbers and values.n_unique() >= 3
+    first = profile(sheet.cells[column].head(200))
+    return first.holds_card_numbers and first.distinct >= 3
 
 
 def _as_card(name: str, role: str, log: Log) -> str:

@@ -4,7 +4,7 @@ import polars as pl
 
 from tillwatch.errors import InputError
 from tillwatch.ingest import words as w
-from tillwatch.ingest.profiles import Profile, spread
+from tillwatch.ingest.profiles import profile
 from tillwatch.ingest.sheet import Sheet, header_key
 from tillwatch.ingest.text import read_keys
 
@@ -81,11 +81,11 @@ def _may_link(values: pl.Series, role: str, payments: bool, least_unique: float)
     """Two orders of one buyer are not one payment, so payments link only by references."""
     if role not in (REFERENCES if payments else REFERENCES + PERSONAL):
         return False
-    column = Profile(values.name, values, spread(values.drop_nulls()))
+    column = profile(values)
     if column.kind not in ("whole", "text", "email", "ip") or column.says(
         {*w.AMOUNT, "fee", "tax"}
     ):
         return False
     if payments and (column.says(w.ACTOR - {"merchant", "shop"}) or column.share(TOKEN) < 0.5):
         return False
-    return values.drop_nulls().n_unique() > least_unique * values.count()
+    return column.uniqueness > least_unique

@@ -1,6 +1,6 @@
 """What a bounded sample of a column looks like."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -29,8 +29,8 @@ SHAPES: dict[Kind, str] = {
 @dataclass(frozen=True)
 class Profile:
     name: str
-    column: pl.Series
     values: pl.Series  # those at the two ends of the table, where keys repeat most, less the empty
+    filled: float  # the share of rows that have a value
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -54,17 +54,13 @@ class Profile:
     def uniqueness(self) -> float:
         return self.distinct / max(1, len(self.values))
 
-    @property
-    def filled(self) -> float:
-        return self.column.count() / max(1, len(self.column))
-
     @cached_property
     def numbers(self) -> pl.Series:
         return read_numbers(self.texts).values.drop_nulls()
 
     @cached_property
     def kind(self) -> Kind:
-        dtype, texts = self.column.dtype, self.texts
+        dtype, texts = self.values.dtype, self.texts
         if dtype.is_nested():
             return "nested"
         if texts.is_empty():
@@ -147,14 +143,19 @@ def profiles(sheet: Sheet) -> dict[str, Profile]:
     flat = ends.select(~(pl.selectors.nested() | pl.selectors.object()))
     if flat.width:
         ends = ends.filter(flat.hash_rows().is_first_distinct())
+    found = {column.name: profile(column) for column in ends}
+    for name, sparse in found.items():
+        if len(sparse.values) < SAMPLE and len(cells) > 2 * ENDS:
+            found[name] = replace(sparse, values=_filled(cells[name]).head(ENDS))
+    return found
 
-    def values(name: str) -> pl.Series:
-        found = ends[name].drop_nulls()
-        found = (
-            found
-            if len(found) >= SAMPLE or len(cells) <= 2 * ENDS
-            else cells[name].drop_nulls().head(ENDS)
-        )
-        return read_text(found).drop_nulls() if found.dtype == pl.Object else found
 
-    return {name: Profile(name, cells[name], values(name)) for name in cells.columns}
+def profile(column: pl.Series) -> Profile:
+    values = _filled(column)
+    return Profile(column.name, values, len(values) / max(1, len(column)))
+
+
+def _filled(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Object):
+        return read_text(column).drop_nulls()
+    return column.drop_nulls().drop_nans() if column.dtype.is_float() else column.drop_nulls()

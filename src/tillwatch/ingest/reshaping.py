@@ -38,6 +38,7 @@ def fold_line_items(sheet: Sheet, log: Log) -> Sheet:
     )
     c = pl.col
     rows = sheet.cells.with_columns(
+        *(read_text(column) for column in sheet.cells if column.dtype == pl.String),
         order.to_struct("\torder"),
         sheet.row_numbers().alias("\trow"),
         texts(sheet, "Total").is_not_null().alias("\thead"),
