@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tillwatch.errors import InputError
 from tillwatch.windows import (
     FAILED,
     FRAUD,
@@ -215,3 +216,13 @@ def test_state_stays_small_while_keys_come_and_go():
     for start in range(0, events, 100):
         windows.step(chunk[start : start + 100], out)
     assert sum(array.size for array in windows.snapshot().values()) < 2000
+
+
+@pytest.mark.parametrize("name", ["log:key0.slot", "log:known", "keys0:seen", "pairs0:latest"])
+def test_a_state_that_would_lead_the_loops_astray_is_refused(name):
+    windows, (chunk, _) = kernel(MEASURES), world(0, 50, gaps=(0, 1))
+    windows.step(chunk, np.empty((len(MEASURES), 50), np.float32))
+    saved = windows.snapshot()
+    saved[name] = saved[name][:, :2] if name == "keys0:seen" else saved[name] + 200
+    with pytest.raises(InputError, match="does not fit"):
+        kernel(MEASURES).restore(saved)

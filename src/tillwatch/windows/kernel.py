@@ -9,9 +9,9 @@ from tillwatch.hashing import combine
 from tillwatch.jit import together
 from tillwatch.windows import activity, labels
 from tillwatch.windows.keys import RECENCY, Keys
-from tillwatch.windows.log import find_starts
+from tillwatch.windows.log import find_starts, fitting, require
 from tillwatch.windows.passes import PASSES, Run, Shared, Step, Wanted
-from tillwatch.windows.terms import Arrays, Chunk, Ints, Matrix, Measure, Reports, Timing
+from tillwatch.windows.terms import FRAUD, Arrays, Chunk, Ints, Matrix, Measure, Reports, Timing
 
 
 class Windows:
@@ -115,7 +115,9 @@ class Windows:
             part, _, name = path.partition(":")
             parts.setdefault(part, {})[name] = array
         self._log.restore(parts["log"])
-        self._totals = parts["reports"].pop("totals").copy()
+        marks = [column for column in self._log.columns.values() if column.dtype == np.uint8]
+        require(all(column.max(initial=0) <= FRAUD for column in marks))
+        self._totals = fitting(parts["reports"].pop("totals"), self._totals.shape, np.int64)
         self._pending = Reports(**parts["reports"])
         for n, keys in enumerate(self._keys.values()):
             keys.restore(parts[f"keys{n}"])

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from tillwatch.hashing import MISSING
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, prefetch
-from tillwatch.windows.log import BEFORE_TIME, Log
+from tillwatch.windows.log import BEFORE_TIME, Log, fitting, require
 from tillwatch.windows.terms import SECOND, Arrays, Ints, Matrix, Rows
 
 RECENCY = ("seconds_since_last", "seconds_since_first")
@@ -78,7 +78,12 @@ class Keys:
         return {name: tally[:, :used].copy() for name, tally in self.tallies.items()}
 
     def restore(self, saved: Arrays) -> None:
-        self.tallies = {name: saved[name].copy() for name in self.tallies}
+        slots = saved["seen"].shape[1]
+        require(self.slots.max(initial=NOBODY) < slots)
+        self.tallies = {
+            name: fitting(saved[name], (len(tally), slots, tally.shape[2]), tally.dtype)
+            for name, tally in self.tallies.items()
+        }
         self._free = self._free[:0]
 
 

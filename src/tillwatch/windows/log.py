@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from tillwatch.errors import InputError
 from tillwatch.jit import jit
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
@@ -59,8 +60,20 @@ class Log:
         return kept | {"first": np.array(self.first + expired)}
 
     def restore(self, saved: Arrays) -> None:
-        self.columns = {name: saved[name].copy() for name in self.columns}
+        rows = saved["time"].shape[:1]
+        self.columns = {n: fitting(saved[n], rows, c.dtype) for n, c in self.columns.items()}
         self.first, self.end = int(saved["first"]), len(saved["time"])
+
+
+def fitting(saved: NDArray[Any], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    require(saved.shape == shape and saved.dtype == dtype)
+    return saved.copy()
+
+
+def require(sound: bool | np.bool_) -> None:
+    """The loops check no index, so a state from outside is checked before they see it."""
+    if not sound:
+        raise InputError("the saved state of the windows does not fit the model. Train again.")
 
 
 @jit

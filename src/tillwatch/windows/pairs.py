@@ -4,7 +4,7 @@ import numpy as np
 
 from tillwatch.hashing import MISSING
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, jit, prefetch
-from tillwatch.windows.log import Log
+from tillwatch.windows.log import Log, fitting, require
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 # A link is a distance in rows. It is 0 for an event with no value, and FAR where there is no twin.
@@ -40,7 +40,8 @@ class Pairs:
         return {"latest": _since(self._latest, self.log.first + self.log.expired(self.span))}
 
     def restore(self, saved: Arrays) -> None:
-        self._latest, self._room = saved["latest"], 0
+        self._latest, self._room = fitting(saved["latest"], (len(saved["latest"]), 2), np.int64), 0
+        require((self._latest[:, EVENT] < self.log.first + self.log.end).all())
 
 
 @jit
