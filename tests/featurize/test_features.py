@@ -184,3 +184,19 @@ def test_a_plain_tables_row_never_sees_its_own_label():
     before, after = tillwatch.features(table, spec), tillwatch.features(flipped, spec)
     assert before.row(7) == after.row(7)
     assert not before.equals(after)
+
+
+def test_the_order_of_columns_changes_nothing():
+    events = orders(0).with_columns(customer=pl.col("product") + pl.col("device"))
+    assert_frame_equal(tillwatch.features(events[:, ::-1]), tillwatch.features(events))
+
+
+def test_an_order_that_no_dispute_could_name_never_turns_good():
+    numbers = [f"#{1000 + n}" for n in range(5)]
+    shop = at_days([0, 0, 0, 0, 9], order_id=numbers, customer=["c"] * 5, total=[9.5] * 5)
+    charges = at_days([0, 0, 9], charge_id=["ch_a", "ch_b", "ch_e"], amount=[9.5] * 3)
+    charges = charges.with_columns(order_id=pl.Series(numbers).gather([0, 1, 4]))
+    files = {"joins": charges, "labels": pl.DataFrame({"charge_id": ["ch_a"]})}
+    spec = spec_of('delay = "2d"', customer="entity")
+    names = ["customer_good_count_30d", "customer_fraud_count_30d"]
+    assert tillwatch.features(shop, spec, names, **files).row(-1) == (1, 1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 from tillwatch.errors import InputError
@@ -11,7 +11,7 @@ from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.pace import pace_of
 from tillwatch.featurize.plan import Feature, Plan, signals_of
 from tillwatch.featurize.words import unique_names
-from tillwatch.spec import Spec, microseconds
+from tillwatch.spec import ROLES, Spec, microseconds
 from tillwatch.spec.names import suggestion
 from tillwatch.windows import Timing
 from tillwatch.windows.terms import Ints
@@ -20,6 +20,8 @@ from tillwatch.windows.terms import Ints
 PAIRED_ACTORS, PAIRED_GROUPS, PAIRED_NUMBERS = 8, 6, 4
 # With fewer weeks than this, a weekday only names a stretch of the history.
 WEEKDAYS_NEED = "28d"
+ACCOUNT = "customer|user|account|buyer|seller|member|client"
+WINDOW = r"_([1-9]\d{0,5}[smhdw])$"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Lengths:
 
 def plan_for(spec: Spec, time: Ints | None, only: Sequence[str] | None = None) -> Plan:
     """`time` is in order, or None for a plain table. A name in `only` may ask for any window."""
+    # So that the order of a file's columns changes nothing.
+    spec = replace(spec, columns=dict(sorted(spec.columns.items(), key=_precedence)))
     cast, signals = _cast(spec), list(signals_of(spec))
     if time is None:
         if spec.windows:
@@ -69,7 +73,11 @@ def plan_for(spec: Spec, time: Ints | None, only: Sequence[str] | None = None) -
     return plan if only is None else plan.only(only)
 
 
-WINDOW = r"_([1-9]\d{0,5}[smhdw])$"
+def _precedence(entry: tuple[str, str]) -> tuple[bool, int, str]:
+    """The buyer's account comes first, because every other key is paired with the first."""
+    column, role = entry
+    is_account = role == "entity" and re.search(ACCOUNT, column.lower())
+    return not is_account, ROLES.index(role), column.lower()
 
 
 def _cast(spec: Spec) -> Cast:

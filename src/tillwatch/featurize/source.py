@@ -62,6 +62,8 @@ class Source:
         said = Statements.of_labels(labels, labels["row"].to_numpy())
         if (outcome := self.events.spec.column("outcome")) in self.events.table.columns:
             said += Statements.of_outcomes(self.events.table[str(outcome)])
+        if self.events.unreachable:
+            said += Statements.of_unreachable(np.array(self.events.unreachable))
         return said if self.order is None or not len(said) else said.renumbered(self.numbers)
 
     @cached_property

@@ -51,6 +51,12 @@ class Statements:
         event = np.flatnonzero(kinds)
         return cls(event, np.full(len(event), NO_TIME), kinds[event])
 
+    @classmethod
+    def of_unreachable(cls, events: Ints) -> Self:
+        """Events that no label can name never turn good, just like those that were refunded."""
+        size = len(events)
+        return cls(events, np.full(size, NO_TIME), np.full(size, UNDONE, np.uint8))
+
     def renumbered(self, numbers: Ints) -> "Statements":
         """The same about event `numbers[e]` instead of e; dropped where that is negative."""
         moved = Statements(numbers[self.event], self.time, self.kind)

@@ -27,7 +27,7 @@ from tillwatch.ingest.label_files import file_marks, is_bare_list
 from tillwatch.ingest.labels import Marks, Stream, column_marks, label_stream
 from tillwatch.ingest.log import Log, count, listing, quoted
 from tillwatch.ingest.money import conversion_columns, in_one_currency
-from tillwatch.ingest.outcomes import never_paid
+from tillwatch.ingest.outcomes import STOPPED, never_paid
 from tillwatch.ingest.profiles import profiles
 from tillwatch.ingest.recognition import recognised
 from tillwatch.ingest.repeats import counted_once, stacked
@@ -45,6 +45,7 @@ class Events:
 
     `labels` has `row` (null where no event matches), `reference`, `time` and `fraud`; later rows
     win. `left_out` says why each column was ignored that the user did not ask to ignore.
+    `unreachable` has the rows that no label could name, whose silence says nothing.
     """
 
     spec: Spec
@@ -52,6 +53,7 @@ class Events:
     labels: pl.DataFrame
     notes: list[str]
     left_out: dict[str, str] = field(default_factory=dict)
+    unreachable: tuple[int, ...] = ()
 
 
 def read_events(
@@ -77,6 +79,7 @@ def read_events(
 
     sheets = _event_sheets(sources, spec, log)
     spec = _with_setting(spec, sheets[0])
+    own_columns = sheets[0].cells.columns
     if others := _sheets(joins, spec, log):
         sheets = join(sheets, _holding_events(others, log), spec, log)
     label_sheets = _sheets(labels, spec, log)
@@ -114,7 +117,23 @@ def read_events(
         spec, left_out = resolved(spec, table, stream, assigned, log)
     log.write_rejects(spec.having("card"), secret)
     kept = [name for name in roles if spec.columns[name] not in ("ignore", "label", "label_time")]
-    return Events(spec, table.select(kept), stream.labels, log.notes, left_out)
+    lent = [n for n in sheets[0].having("reference") if n not in own_columns and n in table]
+    unreachable = _unreachable(table, spec, lent, stream.labels, log) if lent else ()
+    return Events(spec, table.select(kept), stream.labels, log.notes, left_out, unreachable)
+
+
+def _unreachable(
+    table: pl.DataFrame, spec: Spec, lent: list[str], labels: pl.DataFrame, log: Log
+) -> tuple[int, ...]:
+    """The orders that no payment was joined to, unless labels name such orders in another way."""
+    unjoined = table.select(pl.all_horizontal(pl.col(n).is_null() for n in lent)).to_series()
+    if (outcomes := column_of(table, spec, "outcome")) is not None:
+        unjoined &= ~outcomes.is_in(STOPPED).fill_null(False)
+    rows = unjoined.arg_true()
+    if not len(rows) or labels["row"].is_in(rows.cast(pl.Int64).implode()).any():
+        return ()
+    log.note(f"No dispute can name {count(len(rows), 'event')} with no payment: they stay unknown.")
+    return tuple(rows)
 
 
 def _sheets(sources: Sources, spec: Spec, log: Log) -> list[Sheet]:

@@ -120,8 +120,7 @@ def _report(matched: int, total: int, own: str, theirs: str, other: Sheet, log: 
             f"too few events can be joined: {summary}. Export both files for the same period, "
             "and leave out orders that were paid another way."
         )
-    unseen = " No label can reach the rest through that file." * (matched < total)
-    log.note(f"Joined: {summary}.{unseen}")
+    log.note(f"Joined: {summary}.")
 
 
 def _lent(other: Sheet, payments: bool, has_own: set[str]) -> dict[str, str]:

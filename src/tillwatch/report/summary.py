@@ -72,7 +72,9 @@ def _figures(judged: Report) -> list[str]:
 
     lines = [line("", "tillwatch", "95% interval", "approve all", "decline all")]
     for name, (title, shown) in FIGURES.items():
-        if found := judged[name]:
+        # Where nearly everything is fraud, any ranking has an average precision near 1.
+        says_little = name == "average_precision" and judged["frauds"] > 0.9 * judged["events"]
+        if (found := judged[name]) and not says_little:
             interval = f"{shown(found['low'])} to {shown(found['high'])}"
             others = [judged[policy].get(name) for policy in ("approve_all", "decline_all")]
             beside = ["" if other is None else shown(other) for other in others]
