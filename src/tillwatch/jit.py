@@ -100,3 +100,12 @@ def on_first_compilation(tell: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+def one_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    """Make the next item while the caller works on this one, which fills its idle cores."""
+    with ThreadPoolExecutor(1, thread_name_prefix=WORKER) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -108,3 +108,9 @@ def with_frauds(count):
 def test_too_little_to_learn_from_names_the_cause_and_the_fix(events, spec, message):
     with pytest.raises(InputError, match=message):
         tillwatch.train(events, Spec.from_toml(spec))
+
+
+def test_a_delay_of_nothing_still_hides_an_events_own_label():
+    events = risky(2000, 0.1)[0].drop("risk").with_columns(device_id=pl.int_range(2000) // 2)
+    judged = tillwatch.train(events, Spec.from_toml('[labels]\ndelay = "0s"')).report["judged"]
+    assert judged["auc"]["low"] < 0.5 < judged["auc"]["high"]

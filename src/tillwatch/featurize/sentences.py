@@ -68,7 +68,7 @@ SENTENCES: dict[str, tuple[Callable[[float, Words], str], Callable[[Words], str]
         _no_past,
     ),
     "fraud_rate": (
-        lambda v, w: f"{w.key} has a fraud rate of about {percent(v)}{w.lately}",
+        lambda v, w: f"{w.key} has a smoothed fraud rate of {percent(v)}{w.lately}",
         lambda w: f"no {w.event} {w.source}{w.lately} is known to be good or fraud",
     ),
     "fraud_lift": (

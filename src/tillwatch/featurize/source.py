@@ -17,7 +17,7 @@ from tillwatch.jit import together
 from tillwatch.windows import Chunk
 from tillwatch.windows.terms import Ints, Marks
 
-BATCH_ROWS = 1 << 17
+BATCH_ROWS = 1 << 18
 # Wide plans take shorter batches, so that one batch's matrix stays near 100 MB.
 BATCH_CELLS = 25_000_000
 

@@ -91,7 +91,7 @@ class Knowledge:
         known_at = time[stopped] + undone * microseconds(settings.delay or "0s")
         stops = Reports(known_at, stopped, np.where(undone, np.uint8(VOIDED), outcomes[stopped]))
         labels = Reports(np.maximum(dated.time, time[dated.event]), dated.event, dated.kind)
-        return cls(verdicts, stops.merged(labels))
+        return cls(verdicts, Reports.none().merged(stops).merged(labels))
 
     def truth(self, by: int | None = None) -> Marks:
         """What each event is once mature, from the labels known by a time, or from all."""

@@ -1,6 +1,6 @@
 """The feature table that `features` gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,11 @@ import polars as pl
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.groups import fill_out_of_fold
-from tillwatch.featurize.source import Source
+from tillwatch.featurize.source import Batch, Source
+from tillwatch.jit import one_ahead
 from tillwatch.progress import Progress, silent
+
+PAGE = 1024  # features in a page of memory
 
 
 def feature_table(
@@ -24,7 +27,14 @@ def feature_table(
     builder = Builder(plan)
     builder.windows.report(source.knowledge.reports)
     out = np.empty((builder.height, len(source)), np.float32)
-    for batch in source.batches(plan):
+
+    def batches() -> Iterator[Batch]:
+        for batch in source.batches(plan):
+            # Memory is slow the first time it is written, so that is done out of the kernel's way.
+            out[:, batch.at : batch.at + len(batch.chunk) : PAGE] = 0
+            yield batch
+
+    for batch in one_ahead(batches()):
         progress("Building features", batch.at / len(source))
         builder.windows.step(batch.chunk, out, batch.at)
         builder.finish(batch.chunk, batch.table, out[:, batch.at : batch.at + len(batch.chunk)])

@@ -123,7 +123,9 @@ def fingerprints(table: pl.DataFrame, spec: Spec, secret: bytes) -> Ints:
             column = table[name].to_physical()
             if column.dtype.is_float():
                 column = pl.Series(
-                    (column.fill_null(np.inf).to_numpy() + 0.0).astype("f4").view("i4")
+                    (column.clip(-1e38, 1e38).fill_null(np.inf).to_numpy() + 0.0)
+                    .astype("f4")
+                    .view("i4")
                 )
             elif column.dtype == pl.String:
                 column = column.str.to_lowercase()

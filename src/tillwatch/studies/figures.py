@@ -20,8 +20,8 @@ def economic_efficiency(stopped: Floats, fraud: Flags, amounts: Floats, margin: 
     `stopped` is the chance that each event is turned away. There are no fees in it.
     """
     worth = np.where(fraud, -(1 - margin), margin) * amounts
-    technique, real, best = (worth * (1 - stopped)).sum(), worth.sum(), worth[~fraud].sum()
-    return _share(technique - real, best - real)
+    # What is approved counts alike on both sides of each difference, and drops out.
+    return _share(-(worth * stopped).sum(), -worth[fraud].sum())
 
 
 @dataclass(frozen=True)

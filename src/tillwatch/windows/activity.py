@@ -19,6 +19,9 @@ SUMS = ("sum", "mean", "spread", "ratio", "zscore")
 # Values are summed as whole millionths. Whole numbers add exactly, so a sum does not depend on
 # what came and went before it, nor on where a chunk began.
 SCALE = 1e6
+# A value this large counts as missing, or its rounding would stay in the sums after it left.
+ABSURD = 1e15
+EXACT_BELOW = 2.0**53
 COUNT, TOTAL, SQUARES = 0, 1, 3
 
 
@@ -29,8 +32,7 @@ def sums_width(kinds: set[str]) -> int:
 @in_place
 def scale(values: Floats, scaled: Floats) -> None:
     for i in range(len(values)):
-        whole = np.rint(values[i] * SCALE)
-        scaled[i] = whole if np.isfinite(whole * whole) else np.nan
+        scaled[i] = np.rint(values[i] * SCALE) if abs(values[i]) < ABSURD else np.nan
 
 
 @in_place
@@ -85,9 +87,10 @@ def _add(tally: Floats, slot: int, place: int, whole: float) -> None:
     """Knuth's two-sum: the next place keeps what rounding drops, so both hold about 100 bits."""
     before = tally[slot, place]
     after = before + whole
-    taken = after - before
     tally[slot, place] = after
-    tally[slot, place + 1] += (before - (after - taken)) + (whole - taken)
+    if abs(after) >= EXACT_BELOW:
+        taken = after - before
+        tally[slot, place + 1] += (before - (after - taken)) + (whole - taken)
 
 
 @inline
@@ -150,7 +153,7 @@ def sums(
                     width = _spread(tally, slot) + 0.01 * abs(usual) + 0.01 * SCALE
                     out[zscore, here] = (value - usual) / width
             _move(tally, slot, value, 1.0)
-            held = _total(tally, slot, TOTAL) / SCALE + keyless
+            held = _total(tally, slot, TOTAL) * (1 / SCALE) + keyless
             if total >= 0:
                 out[total, here] = held
             if mean >= 0:

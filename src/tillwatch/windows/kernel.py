@@ -1,6 +1,6 @@
 """The kernel's state, and the order of its stages over one chunk."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -64,17 +64,10 @@ class Windows:
             return
         log = self._log
         log.append(chunk.time, self.reach)
-        step = Step(np.empty((len(self._spans), len(chunk) + 1), np.uint32), out, at)
-        hashes = {key: _hashes(chunk, key) for key in self._keys}
-        preparing: list[Callable[[], None]] = [
-            *(
-                partial(pairs.link, combine(hashes[key], chunk.keys[of]))
-                for (key, of), pairs in self._shared.pairs.items()
-            ),
-            *(partial(keys.assign, hashes[key], out, at) for key, keys in self._keys.items()),
-            partial(self._advance, chunk, step),
-        ]
-        together(preparing, len(chunk))
+        starts = np.empty((len(self._spans), len(chunk) + 1), np.uint32)
+        step = Step(chunk, {key: _hashes(chunk, key) for key in self._keys}, starts, out, at)
+        assigning = [partial(k.assign, step.hashes[key], out, at) for key, k in self._keys.items()]
+        together([partial(self._advance, chunk, step), *assigning], len(chunk))
         together([partial(run, step) for run in self._runs], len(chunk))
 
     def _advance(self, chunk: Chunk, step: Step) -> None:
@@ -105,7 +98,7 @@ class Windows:
             "log": self._log.snapshot(self.reach),
             "reports": vars(self._pending) | {"totals": self._totals.copy()},
             **{f"keys{n}": keys.snapshot() for n, keys in enumerate(self._keys.values())},
-            **{f"pairs{n}": p.snapshot() for n, p in enumerate(self._shared.pairs.values())},
+            **{f"pairs{n}": p.snapshot() for n, p in enumerate(self._shared.pairs)},
         }
         return {f"{part}:{name}": a for part, held in parts.items() for name, a in held.items()}
 
@@ -121,7 +114,7 @@ class Windows:
         self._pending = Reports(**parts["reports"])
         for n, keys in enumerate(self._keys.values()):
             keys.restore(parts[f"keys{n}"])
-        for n, pairs in enumerate(self._shared.pairs.values()):
+        for n, pairs in enumerate(self._shared.pairs):
             pairs.restore(parts[f"pairs{n}"])
 
 

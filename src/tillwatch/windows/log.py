@@ -17,7 +17,7 @@ class Log:
 
     def __init__(self) -> None:
         self.columns: Arrays = {"time": np.empty(0, np.int64)}
-        self.first = self.begin = self.end = 0
+        self.first = self.begin = self.end = self._room = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
@@ -40,17 +40,20 @@ class Log:
     def append(self, time: Ints, reach: int) -> None:
         """Open the next chunk. Rows older than `reach` may go to make room for it."""
         clock = self.clock
-        if self.end + len(time) > len(self["time"]):
+        if self.end + len(time) > self._room:
             self._make_room(len(time), self.expired(reach))
         self.begin, self.end = self.end, self.end + len(time)
         _never_backwards(time, clock, self.current("time"))
 
     def _make_room(self, rows: int, expired: int) -> None:
         kept = self.end - expired
+        # A third stays free, so that each row is moved only a few times.
+        self._room = (kept + rows) * 3 // 2
         for name, column in self.columns.items():
-            # A third stays free, so that each row is moved only a few times.
-            if (kept + rows) * 3 > len(column) * 2:
-                self.columns[name] = np.empty(2 * (kept + rows), column.dtype)
+            if self._room > len(column):
+                self.columns[name] = np.empty(space_for(self._room), column.dtype)
+            elif not expired:
+                continue
             self.columns[name][:kept] = column[expired : self.end]
         self.first, self.end = self.first + expired, kept
 
@@ -63,6 +66,12 @@ class Log:
         rows = saved["time"].shape[:1]
         self.columns = {n: fitting(saved[n], rows, c.dtype) for n, c in self.columns.items()}
         self.first, self.end = int(saved["first"]), len(saved["time"])
+        self._room = self.end
+
+
+def space_for(rows: int) -> int:
+    """Room to grow in. Memory is taken only when first written, and moving writes it anew."""
+    return max(2 * rows, min(32 * rows, 1 << 23))
 
 
 def fitting(saved: NDArray[Any], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tillwatch.hashing import MISSING
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, jit, prefetch
-from tillwatch.windows.log import Log, fitting, require
+from tillwatch.windows.log import Log, fitting, require, space_for
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 # A link is a distance in rows. It is 0 for an event with no value, and FAR where there is no twin.
@@ -19,7 +19,7 @@ class Pairs:
         self.log, self.span = log, span
         self.back = log.add(f"{name}.back", np.uint32)
         self.ahead = log.add(f"{name}.ahead", np.uint32)
-        self._latest = np.zeros((0, 2), np.int64)
+        self._latest = self._space = np.zeros((0, 2), np.int64)
         self._room = 0
 
     def link(self, pairs: Ints) -> None:
@@ -30,7 +30,10 @@ class Pairs:
             oldest = log.first + int(np.searchsorted(time, time[log.begin] - self.span, "right"))
             kept = _since(self._latest, oldest)
             size = 1 << (2 * (len(kept) + len(pairs))).bit_length()
-            self._latest = np.zeros((size, 2), np.int64)
+            if size > len(self._space):
+                self._space = np.empty((space_for(size), 2), np.int64)
+            self._latest = self._space[:size]
+            self._latest.fill(MISSING)
             _fill(self._latest, kept)
             self._room = size * 2 // 3 - len(kept)
         back, ahead = log[self.back], log[self.ahead]
@@ -46,7 +49,10 @@ class Pairs:
 
 @jit
 def _since(latest: Ints, oldest: int) -> Ints:
-    kept, count = np.empty((len(latest) + 1, 2), np.int64), 0
+    count = 0
+    for place in range(len(latest)):
+        count += (latest[place, HASH] != MISSING) & (latest[place, EVENT] >= oldest)
+    kept, count = np.empty((count + 1, 2), np.int64), 0
     for place in range(len(latest)):
         kept[count, HASH], kept[count, EVENT] = latest[place, HASH], latest[place, EVENT]
         count += (latest[place, HASH] != MISSING) & (latest[place, EVENT] >= oldest)

@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tillwatch.hashing import combine
 from tillwatch.windows import activity, labels
 from tillwatch.windows.keys import Keys
 from tillwatch.windows.labels import Changes
 from tillwatch.windows.log import Log
 from tillwatch.windows.pairs import Pairs
-from tillwatch.windows.terms import Ints, Matrix, Measure, Rows, Timing
+from tillwatch.windows.terms import Chunk, Ints, Matrix, Measure, Rows, Timing
 
 
 @dataclass
 class Step:
     """What the passes over one chunk share."""
 
+    chunk: Chunk
+    hashes: dict[tuple[str, ...], Ints]
     starts: Rows
     out: Matrix
     at: int
@@ -35,10 +38,11 @@ class Shared:
     log: Log = field(default_factory=Log)
     spans: list[int] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
-    pairs: dict[tuple[tuple[str, ...], str], Pairs] = field(default_factory=dict)
+    pairs: list[Pairs] = field(default_factory=list)
 
     def span(self, length: int) -> int:
         """The row of `Step.starts` for windows of this length."""
+        length = max(length, 1)  # so that an event is always in its own window
         if length not in self.spans:
             self.spans.append(length)
         return self.spans.index(length)
@@ -111,8 +115,13 @@ def _sums(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
 
 def _distinct(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
     rest, log = _over_windows(shared, keys, wanted, ["distinct"], 1, np.int32), shared.log
-    pairs = shared.pairs[wanted.key, wanted.of] = Pairs(log, wanted.name, wanted.windows[-1])
-    return lambda step: activity.distinct(log[pairs.back], log[pairs.ahead], *rest(step))
+    shared.pairs.append(pairs := Pairs(log, wanted.name, wanted.windows[-1]))
+
+    def run(step: Step) -> None:
+        pairs.link(combine(step.hashes[wanted.key], step.chunk.keys[wanted.of]))
+        activity.distinct(log[pairs.back], log[pairs.ahead], *rest(step))
+
+    return run
 
 
 def _labels(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
@@ -162,10 +171,10 @@ class Pass:
 
 # Slowest first, so that the threads finish together.
 PASSES = {
+    "distinct": Pass(["distinct"], _distinct),
     "labels": Pass(labels.LABELS, _labels, needs_reports=True),
     "sums": Pass(activity.SUMS, _sums),
     "failures": Pass(labels.FAILURES, _failures, needs_reports=True),
-    "distinct": Pass(["distinct"], _distinct),
     "count": Pass(["count"], _count),
     "latest_known": Pass(labels.LATEST_KNOWN, _latest_known, needs_reports=True),
 }

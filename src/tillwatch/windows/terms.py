@@ -94,10 +94,18 @@ class Reports:
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint8))
 
     def merged(self, later: "Reports") -> "Reports":
-        """Both, in the order in which they take effect."""
-        both = Reports(
-            np.concatenate([self.time, later.time]),
-            np.concatenate([self.event, later.event]),
-            np.concatenate([self.kind, later.kind]),
-        )
-        return both[np.lexsort((both.event, both.time))]
+        """Both, in the order in which they take effect. These must be in that order already."""
+        if not len(later):
+            return self
+        start = np.searchsorted(self.time, later.time.min(), "left")
+        end = np.searchsorted(self.time, later.time.max(), "right")
+        mixed = _joined(self[start:end], later)
+        return _joined(self[:start], mixed[np.lexsort((mixed.event, mixed.time))], self[end:])
+
+
+def _joined(*parts: Reports) -> Reports:
+    return Reports(
+        np.concatenate([part.time for part in parts]),
+        np.concatenate([part.event for part in parts]),
+        np.concatenate([part.kind for part in parts]),
+    )
