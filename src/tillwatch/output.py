@@ -40,6 +40,11 @@ def check_target(
         raise InputError(f"{path}: cannot write there ({error.strerror}).") from None
 
 
+def check_apart(out: AnyPath, rejects: AnyPath | None) -> None:
+    if rejects is not None and Path(out).resolve() == Path(rejects).resolve():
+        raise InputError(f"--out and --rejects both name {out}. Give each a file of its own.")
+
+
 def write_table(frame: pl.DataFrame, path: AnyPath, inputs: Iterable[AnyPath] = ()) -> None:
     """Write in the format that the extension names."""
     check_target(path, inputs)

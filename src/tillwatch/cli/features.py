@@ -41,10 +41,11 @@ def features(
     from tillwatch.featurize.words import counted
     from tillwatch.ingest import describe, files, read_events
     from tillwatch.model.secret import Secret
-    from tillwatch.output import check_target, write_table
+    from tillwatch.output import check_apart, check_target, write_table
     from tillwatch.spec import Spec
 
     check_target(out, files([events, labels, join]))
+    check_apart(out, rejects)
     key = Secret.new().key
     with showing_progress() as progress:
         progress("Reading events", None)

@@ -17,6 +17,20 @@ from tillwatch.cli.options import (
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="The folder that `train` wrote.", show_default=False)
 ]
+FormatsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--spec",
+        metavar="FILE",
+        help="A spec whose formats, outcomes and currency rates apply to these files.",
+    ),
+]
+RulesOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--rules", metavar="FILE", help="More rules, and lists. A rule replaces its namesake."
+    ),
+]
 ExplainOption = Annotated[
     bool, typer.Option("--explain", help="Give reasons for approved events too.")
 ]
@@ -26,6 +40,8 @@ def score(
     model: ModelArgument,
     events: EventsArgument,
     out: OutOption,
+    spec: FormatsOption = None,
+    rules: RulesOption = None,
     labels: LabelsOption = None,
     join: JoinOption = None,
     rejects: RejectsOption = None,
@@ -39,22 +55,37 @@ def score(
     from tillwatch.ingest import files
     from tillwatch.model import Model
     from tillwatch.model.folder import MANIFEST
-    from tillwatch.output import check_target, write_table
+    from tillwatch.model.reasons import SEPARATOR
+    from tillwatch.output import check_apart, check_target, write_table
     from tillwatch.policy.costs import DECISIONS
 
     check_target(out, [*files([events, labels, join]), model / MANIFEST])
+    check_apart(out, rejects)
     with showing_progress() as progress:
         progress("Loading the model", None)
         loaded = Model.load(model)
+        if rules:
+            loaded = loaded.with_rules(rules)
         scored = loaded.scored(
-            events, labels=labels, joins=join, rejects=rejects, explain=explain, progress=progress
+            events,
+            spec=spec,
+            labels=labels,
+            joins=join,
+            rejects=rejects,
+            explain=explain,
+            progress=progress,
         )
         progress("Writing", None)
         write_table(scored.table, out)
     counts = {name: int((scored.table["decision"] == name).sum()) for name in DECISIONS}
+    matches = {}
+    if "rules" in scored.table:
+        names = scored.table["rules"].drop_nulls().str.split(SEPARATOR).explode(empty_as_null=False)
+        matches = dict(names.value_counts().sort("count", "rules", descending=[True, False]).rows())
     if as_json:
         found = {"model": loaded.version, "events": len(scored.table), "decisions": counts}
-        print(json.dumps(found | {"notes": scored.notes}))
+        print(json.dumps(found | {"rules": matches, "notes": scored.notes}))
     else:
         tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-        print(*scored.notes, f"Wrote {out}: {tally}.", sep="\n")
+        matched = [f"Matched by {name}: {count:,}." for name, count in matches.items()]
+        print(*scored.notes, *matched, f"Wrote {out}: {tally}.", sep="\n")

@@ -1,6 +1,7 @@
 """The one path from a batch of events to decisions, for every command."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -8,10 +9,14 @@ import polars as pl
 from tillwatch.featurize.builder import Builder
 from tillwatch.learn.calibration import probability
 from tillwatch.learn.trees import Floats, Trees
-from tillwatch.model.reasons import Reasons
+from tillwatch.model.additions import BothBuilders
+from tillwatch.model.reasons import SEPARATOR, Reasons
 from tillwatch.policy.costs import APPROVE, Actions, Policy
+from tillwatch.policy.rules import Rules
 from tillwatch.windows import Chunk
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Ints, Matrix
+
+UNTRAINED = "no rule or list decided, and no model is trained yet"
 
 
 @dataclass(frozen=True)
@@ -20,22 +25,54 @@ class Decisions:
     actions: Actions
     explained: Ints  # the events that have reasons
     reasons: list[str]
+    rules: dict[int, list[str]]  # what each event matched, if anything, in order of precedence
+    features: Matrix
 
 
 @dataclass(frozen=True)
 class Engine:
     """Its state is the builder's windows, which every step moves on."""
 
-    builder: Builder
+    builder: Builder | BothBuilders
     trees: Trees
     policy: Policy
-    reasons: Reasons
+    reasons: Reasons | None  # None before training
+    rules: Rules
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        """Those that a step reads."""
+        plan = self.builder.plan
+        return frozenset({*plan.columns, *plan.spec.having("amount"), *self.rules.columns})
 
     def step(
         self, chunk: Chunk, table: pl.DataFrame, wanted: Ints | None = None, explain: bool = False
     ) -> Decisions:
         """Take in the chunk, and decide its `wanted` events, which `table` holds."""
         matrix = self.builder.step(chunk, table, wanted)
+        scores, actions, rows, told = self._by_the_model(matrix, table, explain)
+        ruling = self.rules.apply(chunk, wanted, table, matrix, scores, actions)
+        if ruling.reasons:
+            said = dict(zip(rows.tolist(), told, strict=True))
+            for event, reason in ruling.reasons.items():
+                both = self.reasons and event in said
+                said[event] = reason + SEPARATOR + said[event] if both else reason
+            rows = np.array(sorted(said))
+            told = [said[event] for event in rows.tolist()]
+        return Decisions(scores, ruling.actions, rows, told, ruling.matches, matrix)
+
+    def _by_the_model(
+        self, matrix: Matrix, table: pl.DataFrame, explain: bool
+    ) -> tuple[Floats, Actions, Ints, list[str]]:
+        if self.reasons is None:
+            events = matrix.shape[1]
+            rows = np.arange(events * explain)
+            return (
+                np.zeros(events),
+                np.full(events, APPROVE, np.uint8),
+                rows,
+                [UNTRAINED] * len(rows),
+            )
         scores = probability(self.trees.log_odds(matrix))
         column = self.builder.plan.spec.column("amount")
         amounts = table[column].to_numpy() if column else np.full(len(table), np.nan)
@@ -43,4 +80,4 @@ class Engine:
         flagged = actions != APPROVE
         rows = np.flatnonzero(flagged | explain)
         told = self.reasons.tell(matrix[:, rows], table[rows], flagged[rows]) if len(rows) else []
-        return Decisions(scores, actions, rows, told)
+        return scores, actions, rows, told

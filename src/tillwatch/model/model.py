@@ -19,13 +19,17 @@ from tillwatch.featurize.words import counted
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Sources, read_events
 from tillwatch.learn.trees import Trees
-from tillwatch.model import folder
+from tillwatch.model import day_one, folder
+from tillwatch.model.additions import BothBuilders, Spare, tracking, untracked
 from tillwatch.model.continuation import Stretch, continuation
 from tillwatch.model.engine import Engine
 from tillwatch.model.history import History, fingerprints
-from tillwatch.model.reasons import Reasons
+from tillwatch.model.reasons import SEPARATOR, Reasons
 from tillwatch.model.secret import Secret
+from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import DECISIONS, Policy
+from tillwatch.policy.rules import Rules, features_named
+from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
 from tillwatch.spec import Spec
 from tillwatch.windows import Reports, Timing
@@ -57,6 +61,38 @@ class Model:
     past: History | Training
     secret: Secret
     report: dict[str, Any] = field(default_factory=dict)
+    book: RuleBook = field(default_factory=RuleBook)
+    spare: Spare = field(default_factory=Spare)
+
+    @classmethod
+    def from_spec(cls, spec: Spec, secret: Secret | None = None) -> "Model":
+        """A model for day one. Every score is 0, so only rules and lists decide."""
+        plan = day_one.first_plan(spec)
+        policy = Policy.of(plan.spec.economics, np.empty(0))
+        model = cls(plan, day_one.no_trees(), policy, day_one.no_history(), secret or Secret.new())
+        return model.with_book(first_book(plan))
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.trees.cover.any())
+
+    def with_book(self, book: RuleBook) -> "Model":
+        """Check the book. The plan stays the same object unless a rule names a new feature."""
+        plan, past, spare = self.plan, self.past, self.spare
+        if new := [f for f in features_named(book.in_force, plan) if f not in plan.features]:
+            if isinstance(past, History):
+                plan, past, spare = tracking(plan, past, spare, new)
+            elif grouped := [feature for feature in new if feature.kind != "signal"]:
+                raise untracked(grouped[0], "it is learnt from the training rows")
+            else:
+                plan = plan.tracking(new)
+        model = replace(self, plan=plan, past=past, spare=spare, book=book)
+        model._rules  # noqa: B018  # refuses a list whose key the spec lacks
+        return model
+
+    def with_rules(self, path: AnyPath) -> "Model":
+        """With the rules and lists of a file. A rule replaces the model's own of that name."""
+        return self.with_book(self.book.with_file(Path(path), self.spec, self.secret.key))
 
     def __repr__(self) -> str:
         return f"<Model {self.version}: {counted(len(self.plan.features), 'feature')}>"
@@ -74,13 +110,20 @@ class Model:
         return digest.hexdigest()[:12]
 
     def score(
-        self, events: Sources, *, labels: Sources = (), joins: Sources = (), explain: bool = False
+        self,
+        events: Sources,
+        *,
+        spec: Spec | AnyPath | None = None,
+        labels: Sources = (),
+        joins: Sources = (),
+        explain: bool = False,
     ) -> pl.DataFrame:
         """`id`, `score`, `decision` and `reasons` for each event, in input order.
 
-        Reviews and declines have reasons; with `explain`, every event has.
+        Reviews and declines have reasons; with `explain`, every event has. With a rule or a list in
+        force, `rules` names the matches. `spec` says how these files are written.
         """
-        scored = self.scored(events, labels=labels, joins=joins, explain=explain)
+        scored = self.scored(events, spec=spec, labels=labels, joins=joins, explain=explain)
         for note in scored.notes:
             LOG.info(note)
         return scored.table
@@ -89,6 +132,7 @@ class Model:
         self,
         events: Sources,
         *,
+        spec: Spec | AnyPath | None = None,
         labels: Sources = (),
         joins: Sources = (),
         rejects: AnyPath | None = None,
@@ -97,9 +141,10 @@ class Model:
     ) -> Scored:
         """As `score`, with the notes on gaps, overlaps and unmatched labels."""
         progress("Reading events", None)
+        given = spec if spec is None or isinstance(spec, Spec) else Spec.load(spec)
         found = read_events(
             events,
-            self.spec,
+            self.spec.reading_as(given) if given else self.spec,
             labels=labels,
             joins=joins,
             rejects=rejects,
@@ -108,7 +153,8 @@ class Model:
         )
         source, notes = Source(found, self.secret.key), list(found.notes)
         scores, actions = np.empty(len(source)), np.empty(len(source), np.uint8)
-        explained, told = [], []
+        told: dict[int, str] = {}
+        matched: dict[int, str] = {}
         for stretch in self._stretches(source, notes):
             engine = self.engine(stretch.state)
             windows, reports = engine.builder.windows, stretch.reports
@@ -119,32 +165,46 @@ class Model:
                 own = stretch.scored[rows][wanted]
                 decided = engine.step(stretch.chunk[rows], source.table(own), wanted, explain)
                 scores[own], actions[own] = decided.scores, decided.actions
-                explained.append(own[decided.explained])
-                told += decided.reasons
-        reasons = np.full(len(source), len(told))
-        reasons[np.concatenate(explained)] = np.arange(len(told))
+                told.update(zip(own[decided.explained].tolist(), decided.reasons, strict=True))
+                matched |= {own[at]: SEPARATOR.join(names) for at, names in decided.rules.items()}
         ids = found.table.get_column(self.spec.column("id") or "\0", default=None)
         table = {
             "id": np.arange(1, len(source) + 1) if ids is None else ids,
             "score": scores[source.numbers],
             "decision": pl.Series(DECISIONS).gather(actions[source.numbers]),
-            "reasons": pl.Series([*told, None], dtype=pl.String).gather(reasons[source.numbers]),
+            "reasons": _column_of(told, source.numbers),
         }
+        if self._rules:
+            table["rules"] = _column_of(matched, source.numbers)
         return Scored(pl.DataFrame(table), notes)
 
     def engine(self, state: Arrays | None) -> Engine:
         """An engine that goes on from a state of the history, or starts cold."""
-        builder = Builder(self.plan, self.past.groups if isinstance(self.past, Training) else None)
+        groups = self.past.groups if isinstance(self.past, Training) else None
+        builder = BothBuilders(self.plan) if self.plan.added else Builder(self.plan, groups)
         if state:
             builder.windows.restore(state)
-        return Engine(builder, self.trees, self.policy, self._reasons)
+        return Engine(builder, self.trees, self.policy, self._reasons, self._rules)
+
+    def engine_from(self, running: Engine) -> Engine:
+        """The running engine with this model's rules and lists. Their plans must be the same."""
+        if running.builder.plan.features != self.plan.features:
+            raise ValueError("the running engine tracks other features")
+        return replace(running, rules=self._rules)
 
     @cached_property
-    def _reasons(self) -> Reasons:
-        return Reasons(self.plan, self.trees)
+    def _reasons(self) -> Reasons | None:
+        return Reasons(self.plan, self.trees) if self.is_trained else None
+
+    @cached_property
+    def _rules(self) -> Rules:
+        return Rules(self.book, self.plan, self.secret.key)
 
     def _stretches(self, source: Source, notes: list[str]) -> list[Stretch]:
         if isinstance(self.past, History):
+            if not len(self.past.events):
+                reports = source.knowledge.reports
+                return [Stretch(None, source.chunk(self.plan), reports, np.arange(len(source)))]
             return continuation(self.past, self.plan, source, notes)
         prints = fingerprints(source.events.table, self.spec, source.secret)
         if trained := int(np.isin(prints, self.past.fingerprints).sum()):
@@ -163,10 +223,15 @@ class Model:
             "policy": asdict(self.policy),
             "report": self.report,
             "features": [asdict(feature) for feature in plan.features],
+            "added": plan.added,
+            "book": self.book.as_dict(),
         }
         parts = {"trees": self.trees.arrays()}
         if isinstance(past, History):
-            parts |= past.arrays()
+            parts |= past.arrays() | {
+                "sparekeys": self.spare.keys,
+                "sparevalues": self.spare.values,
+            }
         else:
             parts |= {"groups": past.groups.tables, "rows": {"fingerprints": past.fingerprints}}
         if plan.gibberish:
@@ -185,6 +250,7 @@ class Model:
                 manifest["timing"] and Timing(**manifest["timing"]),
                 tuple(Feature(**f | {"key": tuple(f["key"])}) for f in manifest["features"]),
                 GibberishModel(**parts["gibberish"]) if "gibberish" in parts else None,
+                manifest["added"],
             )
             trees, policy = Trees(**parts["trees"]), Policy(**manifest["policy"])
             past = (
@@ -195,6 +261,15 @@ class Model:
             if not trees.is_sound(len(plan.features)):
                 raise folder.damaged(place, "its trees do not fit its features")
             secret = Secret.find(place, manifest["secret"])
-            return cls(plan, trees, policy, past, secret, manifest["report"])
+            book = RuleBook.from_dict(manifest["book"])
+            spare = Spare(parts.get("sparekeys", {}), parts.get("sparevalues", {}))
+            return cls(plan, trees, policy, past, secret, manifest["report"], book, spare)
         except (KeyError, TypeError, IndexError, AttributeError) as error:
             raise folder.damaged(place, "its parts do not fit together") from error
+
+
+def _column_of(texts: dict[int, str], events: Ints) -> pl.Series:
+    """The text of each of these events, or null."""
+    places = np.full(len(events), len(texts))
+    places[np.fromiter(texts, np.int64, len(texts))] = np.arange(len(texts))
+    return pl.Series([*texts.values(), None], dtype=pl.String).gather(places[events])

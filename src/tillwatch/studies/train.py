@@ -15,10 +15,13 @@ from tillwatch.learn.boosting import Committee, Lesson, fit_each
 from tillwatch.learn.calibration import Blend
 from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
+from tillwatch.model.additions import Spare
 from tillwatch.model.history import History, fingerprints
 from tillwatch.model.model import Training
 from tillwatch.model.secret import Secret
 from tillwatch.policy.costs import Policy
+from tillwatch.policy.rules import features_named
+from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
 from tillwatch.studies import findings
 from tillwatch.studies.examples import Examples, Flags
@@ -34,7 +37,10 @@ def train(
     progress: Progress = silent,
 ) -> Model:
     source = Source(events, secret.key)
-    examples = Examples.of(_plan(source, gibberish), source, progress)
+    whole = _plan(source, gibberish)
+    book = first_book(whole, source)
+    for_rules = features_named(book.in_force, whole)
+    examples = Examples.of(whole, source, progress)
     parts = split(examples)
     folds = folds_of(examples, parts)
     everything = np.ones(len(examples.events), bool)
@@ -56,8 +62,12 @@ def train(
     used = trees.used if len(trees.used) else np.zeros(1, np.uint32)
     plan = examples.plan.only(examples.plan.names[feature] for feature in used)
     trees = trees.reading(np.searchsorted(used, np.arange(len(matrix))))
-    report = findings.of_training(examples, plan, trees, matrix[used]) | {"judged": judged}
-    return Model(plan, trees, policy, _past(examples, plan), secret, report)
+    report = findings.of_training(examples, plan, trees, matrix[used])
+    report |= {"judged": judged, "assumed": report["assumed"] + book.describe()}
+    plan = plan.tracking(for_rules)
+    past = _past(examples, plan)
+    spare = Spare.of(plan, source, past) if isinstance(past, History) else Spare()
+    return Model(plan, trees, policy, past, secret, report, book, spare)
 
 
 def _plan(source: Source, gibberish: GibberishModel | None) -> Plan:
