@@ -1,6 +1,7 @@
 """Scoring goes on from the model's history, and counts each event once."""
 
 import re
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -12,6 +13,8 @@ from polars.testing import assert_frame_equal
 
 import tillwatch
 from tillwatch import InputError
+from tillwatch.featurize.catalogue import plan_for
+from tillwatch.featurize.sentences import sentence
 from tillwatch.learn.calibration import probability
 
 LABELS = ["chargeback", "chargeback_at"]
@@ -154,3 +157,16 @@ def test_a_reason_gives_the_value_that_was_seen():
     last = tillwatch.train(events).score(attack).row(-1, named=True)
     assert last["decision"] != "approve"
     assert re.search(r"7 (different cards|orders) from this device in the last", last["reasons"])
+
+
+def test_every_feature_has_a_sentence_with_and_without_a_value(shop_model, past_orders):
+    event = past_orders.drop_nulls(["card", "device_id", "customer_id"]).row(-1, named=True)
+    time = past_orders["created_at"].dt.epoch("us").to_numpy()
+    for plan in (plan_for(shop_model.spec, time), plan_for(untimed(shop_model.spec), None)):
+        for feature in plan.features:
+            said = {sentence(plan, feature)(value, event) for value in (1.0, np.nan)}
+            assert len(said) == 2, feature
+
+
+def untimed(spec):
+    return replace(spec, columns={name: r for name, r in spec.columns.items() if r != "time"})

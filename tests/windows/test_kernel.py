@@ -49,6 +49,8 @@ MEASURES = [
 for key in KEYS:
     MEASURES += [Measure(f"seconds_since_{k}", key) for k in ("last", "first", "fraud", "good")]
     MEASURES += [Measure("seconds_of_fraud", key), Measure("last_fraud", key, of="amount")]
+SHOP_RATIO = Measure("ratio", ("card", "shop"), 9 * SECOND, "amount")
+VIA = Measure("last_fraud", ("card",), via=SHOP_RATIO)
 
 
 def world(seed, events, cards=4, gaps=(0, 0, 0, 1, 1, 2, 5, 16)):
@@ -226,3 +228,12 @@ def test_a_state_that_would_lead_the_loops_astray_is_refused(name):
     saved[name] = saved[name][:, :2] if name == "keys0:seen" else saved[name] + 200
     with pytest.raises(InputError, match="does not fit"):
         kernel(MEASURES).restore(saved)
+
+
+@given(st.integers(0, 2**32), st.lists(st.integers(0, 200)))
+def test_a_measure_of_the_last_fraud_is_as_if_it_had_been_a_value(seed, cuts):
+    chunk, reports = world(seed, 200)
+    ratios, found = measure(chunk, reports, cuts, restart=True, measures=[SHOP_RATIO, VIA])
+    chunk.values["ratio"] = ratios.astype(np.float64)
+    [expected] = measure(chunk, reports, measures=[Measure("last_fraud", ("card",), of="ratio")])
+    np.testing.assert_array_equal(found, expected)

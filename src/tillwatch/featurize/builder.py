@@ -20,7 +20,12 @@ QUOTIENTS: dict[str, Callable[[Feature, int], tuple[Measure, Measure]]] = {
         Measure("mean", f.key, window, f.of),
         Measure("mean", f.key, microseconds(f.against), f.of),
     ),
+    "swing": lambda f, window: (
+        Measure("spread", f.key, window, f.of),
+        Measure("mean", f.key, microseconds(f.against), f.of),
+    ),
 }
+MADE_OF_OTHERS = {*QUOTIENTS, "last_fraud_ratio"}
 
 
 class Builder:
@@ -36,11 +41,15 @@ class Builder:
         windowed = [
             (r, f) for r, f in enumerate(plan.features) if plan.timing and f.kind != "signal"
         ]
-        for row, feature in sorted(windowed, key=lambda entry: entry[1].kind in QUOTIENTS):
+        for row, feature in sorted(windowed, key=lambda entry: entry[1].kind in MADE_OF_OTHERS):
             window = microseconds(feature.window or "0s")
             if feature.kind in QUOTIENTS:
                 top, bottom = QUOTIENTS[feature.kind](feature, window)
                 self._quotients.append((row, self._row(rows, top), self._row(rows, bottom)))
+            elif feature.kind == "last_fraud_ratio":
+                ratio = Measure("ratio", feature.key[1:], window, feature.of)
+                self._row(rows, ratio)
+                rows[Measure("last_fraud", feature.key[:1], via=ratio)] = row
             else:
                 measure = Measure(feature.kind, feature.key, window, feature.of)
                 if rows.setdefault(measure, row) != row:

@@ -145,6 +145,7 @@ def _over_time(cast: Cast, over: Lengths, longest: str) -> Iterator[Feature]:
         yield from _each(key, "spread", over.sparse[-1:], cast.amount)
         shorter = [window for window in over.long if window != longest]
         yield from _each(key, "trend", shorter, cast.amount, against=longest)
+        yield from _each(key, "swing", over.sparse[-1:], cast.amount, against=longest)
         if cast.labelled:
             yield from _each(key, "fraud_count fraud_rate", over.long)
             yield from _each(key, "good_count", over.longest)
@@ -160,6 +161,10 @@ def _over_time(cast: Cast, over: Lengths, longest: str) -> Iterator[Feature]:
             yield from _each([actor], "distinct", over.longest, [amount])
     for pair in product(actors[:1], actors[1:] + groups):
         yield from _each(pair, "seconds_since_first")
+    for pair in product(actors[:1], actors[1:] if cast.labelled else ()):
+        # A fraud that was odd for its customer tells against the customer, not against its device.
+        for key in (list(pair), list(pair[::-1])):
+            yield from _each(key, "last_fraud_ratio", over.longest, cast.amount)
     for group in cast.groups + cast.amount:
         key = [group]
         yield from _each(key, "count", over.sparse[:1])

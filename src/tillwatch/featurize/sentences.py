@@ -24,6 +24,7 @@ class Words:
     during: str  # " in the last hour"
     lately: str  # the same for labels, whose window is longer by the delay
     against: str
+    other: str  # the second key of a feature that looks from one key to another
 
 
 def _standing(deviations: float) -> str:
@@ -51,6 +52,10 @@ SENTENCES: dict[str, tuple[Callable[[float, Words], str], Callable[[Words], str]
     ),
     "trend": (
         lambda v, w: f"{w.of} {w.source}{w.during} is {v:,.1f} times its average{w.against}",
+        _no_past,
+    ),
+    "swing": (
+        lambda v, w: f"{w.of} {w.source}{w.during} varies by {v:.0%} of its average{w.against}",
         _no_past,
     ),
     "share": (lambda v, w: f"{w.key} has {percent(v)} of all {w.event}s{w.during}", _no_past),
@@ -96,6 +101,13 @@ SENTENCES: dict[str, tuple[Callable[[float, Words], str], Callable[[Words], str]
         lambda v, w: f"the latest known fraud {w.source} had {w.of} {figure(v)}",
         lambda w: f"no known fraud {w.source}",
     ),
+    "last_fraud_ratio": (
+        lambda v, w: (
+            f"the latest known fraud {w.source} was {v:,.1f} times "
+            f"the usual {w.of} for its {w.other}"
+        ),
+        lambda w: f"no known fraud {w.source} can be compared with its {w.other}'s past",
+    ),
 }
 
 
@@ -109,6 +121,7 @@ def sentence(plan: Plan, feature: Feature) -> Say:
             else signal.say(value, event)
         )
     keys = [plan.keys[name] for name in feature.key]
+    other = keys.pop().noun if feature.kind == "last_fraud_ratio" else ""
     is_logarithm = feature.kind == "offset" and feature.of not in plan.spec.columns
     present, absent = SENTENCES["log_offset" if is_logarithm else feature.kind]
     subject = (plan.keys if feature.kind == "distinct" else plan.values).get(feature.of)
@@ -116,6 +129,7 @@ def sentence(plan: Plan, feature: Feature) -> Say:
     fixed = {
         "event": EVENT_NOUNS.get(plan.spec.domain or "", "event") if plan.timing else "other row",
         "of": subject.noun if subject else "",
+        "other": other,
         "during": _last(window),
         "lately": _last(window and window + delay),
         "against": _last(microseconds(feature.against or "0s")),

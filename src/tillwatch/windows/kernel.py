@@ -25,14 +25,16 @@ class Windows:
             outputs = np.array([measures.get(Measure(kind, key), -1) for kind in RECENCY])
             self._keys[key] = Keys(self._log, f"key{len(self._keys)}", timing.horizon, outputs)
 
-        self._runs: list[Run] = []
+        # The second round reads what the first has written.
+        self._rounds: tuple[list[Run], list[Run]] = ([], [])
         self._follows_reports = False
         for entry in PASSES.values():
             served = {row: m for m, row in measures.items() if m.kind in entry.kinds}
-            for key, of in dict.fromkeys((m.key, m.of) for m in served.values()):
-                own = {row: m for row, m in served.items() if (m.key, m.of) == (key, of)}
-                wanted = Wanted(f"pass{len(self._runs)}", key, of, own)
-                self._runs.append(entry.make(shared, self._keys[key], wanted))
+            for key, of, via in dict.fromkeys((m.key, m.of, m.via) for m in served.values()):
+                own = {r: m for r, m in served.items() if (m.key, m.of, m.via) == (key, of, via)}
+                name = f"pass{sum(map(len, self._rounds))}"
+                wanted = Wanted(name, key, of, own, measures[via] if via else None)
+                self._rounds[bool(via)].append(entry.make(shared, self._keys[key], wanted))
                 self._follows_reports |= entry.needs_reports
 
         self._pending = Reports.none()
@@ -68,7 +70,8 @@ class Windows:
         step = Step(chunk, {key: _hashes(chunk, key) for key in self._keys}, starts, out, at)
         assigning = [partial(k.assign, step.hashes[key], out, at) for key, k in self._keys.items()]
         together([partial(self._advance, chunk, step), *assigning], len(chunk))
-        together([partial(run, step) for run in self._runs], len(chunk))
+        for runs in self._rounds:
+            together([partial(run, step) for run in runs], len(chunk))
 
     def _advance(self, chunk: Chunk, step: Step) -> None:
         """What all keys share: the values, where each window starts, and what became known."""

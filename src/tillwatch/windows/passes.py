@@ -60,6 +60,7 @@ class Wanted:
     key: tuple[str, ...]
     of: str
     measures: dict[int, Measure]
+    via: int | None  # the row of the output that holds its value
 
     @property
     def windows(self) -> list[int]:
@@ -142,24 +143,33 @@ def _latest_known(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
     back = log.add(f"{wanted.name}.back", np.uint32)
     ahead = log.add(f"{wanted.name}.ahead", np.uint32)
     values = shared.value(wanted.of) if wanted.of else None
+    if wanted.via is not None:
+        values = log.add(f"{wanted.name}.value", np.float64)
     latest = keys.add(wanted.name, 1, 3, np.int64)
     oldest = shared.span(shared.timing.delay + shared.timing.memory)
-    return lambda step: labels.latest_known(
-        step.labels,
-        log[marks],
-        log[back],
-        log[ahead],
-        log["time"],
-        log[values] if values else np.empty(0),
-        log.first,
-        keys.slots,
-        log.begin,
-        step.starts[oldest],
-        keys.tallies[latest][0],
-        step.out,
-        step.at,
-        outputs,
-    )
+
+    def run(step: Step) -> None:
+        if values and wanted.via is not None:
+            measured = step.out[wanted.via, step.at : step.at + len(step.chunk)]
+            activity.scale(measured.astype(np.float64), log.current(values))
+        labels.latest_known(
+            step.labels,
+            log[marks],
+            log[back],
+            log[ahead],
+            log["time"],
+            log[values] if values else np.empty(0),
+            log.first,
+            keys.slots,
+            log.begin,
+            step.starts[oldest],
+            keys.tallies[latest][0],
+            step.out,
+            step.at,
+            outputs,
+        )
+
+    return run
 
 
 @dataclass(frozen=True)

@@ -26,12 +26,14 @@ class Measure:
     """One number for each event, about the events that share its key.
 
     An empty `key` is shared by all events. `of` names a value, or the key that `distinct` counts.
+    With `via`, `last_fraud` gives that other measure of the fraud, which must be wanted too.
     """
 
     kind: str
     key: tuple[str, ...]
     window: int = 0
     of: str = ""
+    via: "Measure | None" = None
 
 
 @dataclass(frozen=True)
