@@ -4,13 +4,20 @@ import sys
 
 import typer
 
-from tillwatch.cli import check, demo, features, init, score, train
+from tillwatch.cli import check, demo, features, init, keys, score, serve, store, train
 from tillwatch.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo.demo, init.init, train.train, score.score, features.features):
     app.command()(command)
 app.add_typer(check.app, name="check")
+
+LIVE = "The live service"
+app.command(rich_help_panel=LIVE)(serve.serve)
+app.add_typer(keys.app, name="keys", rich_help_panel=LIVE)
+app.command("import", rich_help_panel=LIVE)(store.import_)
+for action in (store.labels, store.export, store.erase, store.backup, store.restore):
+    app.command(rich_help_panel=LIVE)(action)
 
 
 @app.callback()

@@ -1,0 +1,49 @@
+"""Where requests wait for the engine. Those that arrive together are decided together."""
+
+import asyncio
+from collections.abc import Sequence
+
+from tillwatch.api.metrics import Metrics
+from tillwatch.live import Service, StoreError
+from tillwatch.live.service import Request, Result
+
+MOST_WAITING = 4096
+NOT_READY = "the service is not ready: it is standing by, or catching up with its store."
+
+
+class Desk:
+    """A batch runs in the event loop. Meanwhile the next one gathers in the sockets.
+
+    On a thread of its own it would fight the loop for the interpreter at every array operation.
+    """
+
+    def __init__(self, service: Service, metrics: Metrics) -> None:
+        self._service, self._metrics = service, metrics
+        self._requests: list[Request] = []
+        self._callers: list[tuple[asyncio.Future[list[Result]], int]] = []
+
+    def submit(self, requests: Sequence[Request]) -> asyncio.Future[list[Result]]:
+        if len(self._requests) + len(requests) > MOST_WAITING:
+            raise StoreError(f"the queue is full: {MOST_WAITING:,} events wait. Try again shortly.")
+        loop = asyncio.get_running_loop()
+        if not self._callers:
+            loop.call_soon(self._decide)
+        results = loop.create_future()
+        self._requests += requests
+        self._callers.append((results, len(requests)))
+        return results
+
+    def _decide(self) -> None:
+        requests, callers = self._requests, self._callers
+        self._requests, self._callers = [], []
+        results: list[Result] = [StoreError(NOT_READY)] * len(requests)
+        try:
+            if self._service.is_ready:
+                results = self._service.handle(requests)
+                self._metrics.count(results)
+        finally:
+            start = 0
+            for caller, size in callers:
+                if not caller.done():
+                    caller.set_result(results[start : start + size])
+                start += size

@@ -1,0 +1,118 @@
+"""The routes of a checkout: events, their outcomes and their labels."""
+
+import asyncio
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from tillwatch.api.bodies import MOST_IN_BULK, LabelBody, OutcomeBody, many, parsed, shaped
+from tillwatch.api.endpoint import Call, problem
+from tillwatch.errors import InputError
+from tillwatch.live import StoreError, records
+from tillwatch.live.messages import News, moment
+from tillwatch.live.reader import Reader
+from tillwatch.live.service import Request, event_request
+from tillwatch.store import waiting
+
+HOURS_LATE_IN_BULK = 1
+
+
+class UnmatchedLabel(Struct):
+    names: tuple[str, ...]
+    label: str
+    source: str
+    received: datetime
+
+
+class UnmatchedLabels(Struct):
+    count: int
+    oldest: list[UnmatchedLabel]
+
+
+async def decide(call: Call) -> Any:
+    """Decide an event. The same id again gets the stored answer, and counts once."""
+    return await _one(call, event_request(parsed(call.body), _explains(call)))
+
+
+async def decide_all(call: Call) -> Any:
+    """Decide events in order. Each gets its answer, or its own error."""
+    events, explains = many(parsed(call.body)), _explains(call)
+    return await _all(call, [event_request(one, explains, HOURS_LATE_IN_BULK) for one in events])
+
+
+async def add_outcome(call: Call) -> Any:
+    """Say what happened next, and add references that did not exist at checkout."""
+    sent = parsed(call.body)
+    references = []
+    if isinstance(sent, dict):
+        spec = call.site.service.model.spec
+        references = [sent.pop(name) for name in spec.having("reference") if sent.get(name)]
+    body = shaped(sent, OutcomeBody)
+    named = body.references
+    references += named.values() if isinstance(named, dict) else named
+    return await _one(
+        call, lambda reader: reader.outcome(call.part("id"), body.outcome, references)
+    )
+
+
+async def add_labels(call: Call) -> Any:
+    """Label an event, or several in an array. A label whose event has not come waits for it."""
+    sent = parsed(call.body)
+    if isinstance(sent, list):
+        return await _all(call, [_label_request(one) for one in many(sent)])
+    return await _one(call, _label_request(sent))
+
+
+async def show_event(call: Call) -> Any:
+    """An event by its id or any reference, with its decision, features, labels and outcomes."""
+    return await asyncio.to_thread(call.site.service.event, call.part("id"))
+
+
+async def list_answers(call: Call) -> Any:
+    """Decisions in the order in which they were made. Pass each page's `next` as `from`."""
+    start = call.option("from") or "0"
+    if not (start.isascii() and start.isdigit() and len(start) < 18):
+        raise InputError('"from" is a whole number: 0, or the "next" of the page before.')
+
+    def read() -> records.Page:
+        with call.site.service.database.transaction() as connection:
+            return records.page(connection, int(start), MOST_IN_BULK)
+
+    return await asyncio.to_thread(read)
+
+
+async def list_unmatched(call: Call) -> Any:
+    """The labels that have found no event."""
+
+    def read() -> UnmatchedLabels:
+        with call.site.service.database.frozen() as connection:
+            labels = waiting.listed(connection, tried=True, most=MOST_IN_BULK)
+            oldest = [UnmatchedLabel(*label[:3], moment(label.received)) for label in labels]
+            return UnmatchedLabels(waiting.count(connection, tried=True), oldest)
+
+    return await asyncio.to_thread(read)
+
+
+def _label_request(sent: Any) -> Request:
+    def typed(reader: Reader) -> News:
+        body = shaped(sent, LabelBody)
+        return reader.label(body.id, body.label, body.time)
+
+    return typed
+
+
+def _explains(call: Call) -> bool:
+    return (call.option("explain") or "").lower() in ("1", "true", "yes")
+
+
+async def _one(call: Call, request: Request) -> Any:
+    [result] = await call.site.desk.submit([request])
+    return problem(result) if isinstance(result, Exception) else result
+
+
+async def _all(call: Call, requests: list[Request]) -> Any:
+    results = await call.site.desk.submit(requests)
+    if failure := next((one for one in results if isinstance(one, StoreError)), None):
+        return problem(failure)
+    return [problem(result) if isinstance(result, Exception) else result for result in results]

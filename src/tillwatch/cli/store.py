@@ -1,0 +1,137 @@
+"""The commands that work on the live store: import, labels, export, erase, backup and restore."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tillwatch.cli.options import (
+    EventsArgument,
+    JoinOption,
+    JsonOption,
+    LabelOption,
+    LabelsOption,
+    OutOption,
+    RejectsOption,
+)
+from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+
+SHOWN = 5
+
+
+def import_(
+    model: ServedArgument,
+    events: EventsArgument,
+    db: DbOption = None,
+    labels: LabelsOption = None,
+    join: JoinOption = None,
+    rejects: RejectsOption = None,
+) -> None:
+    """Add old events to the live store at their own times. Stop the server first."""
+    from tillwatch.ingest.log import count
+    from tillwatch.live import Service
+
+    with Service(model, db) as service:
+        done = service.import_events(events, labels=labels, joins=join, rejects=rejects)
+    known = f" The store held {done.known:,} more already." * bool(done.known)
+    print(*done.notes, f"Imported {count(done.added, 'event')}.{known}", sep="\n")
+
+
+def labels(
+    model: ServedArgument,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILES...", help="Disputes, chargebacks or verdicts.")
+    ],
+    db: DbOption = None,
+    label: LabelOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add labels from files to the live store, also while it is being served."""
+    import json
+    from contextlib import closing
+
+    from tillwatch.ingest.log import count, listing
+    from tillwatch.live import Service
+    from tillwatch.live.label_files import add_labels
+
+    existing_store(model, db).close()
+    with closing(Service(model, db)) as service:
+        done = add_labels(service, files, label)
+    if as_json:
+        print(json.dumps(vars(done)))
+        return
+    matched = done.labels - len(done.unmatched)
+    print(*done.notes, f"Matched {matched:,} of {count(done.labels, 'label')}.", sep="\n")
+    if done.unmatched:
+        print(f"These wait for their events: {listing(done.unmatched, SHOWN)}.")
+
+
+def export(model: ServedArgument, out: OutOption, db: DbOption = None) -> None:
+    """Write the live store's events, labels and outcomes to a file that `train` reads."""
+    from contextlib import closing
+
+    from tillwatch.ingest.log import count
+    from tillwatch.live.export import exported
+    from tillwatch.live.reader import Reader
+    from tillwatch.model import Model
+    from tillwatch.model.folder import MANIFEST
+    from tillwatch.output import check_target, write_table
+
+    loaded = Model.load(model)
+    with closing(existing_store(model, db)) as store, store.frozen() as connection:
+        check_target(out, [model / MANIFEST, *filter(None, [store.file])])
+        table = exported(connection, Reader(loaded.spec, loaded.secret.key))
+    write_table(table, out)
+    print(f"Wrote {out}: {count(len(table), 'event')}.")
+
+
+def erase(
+    model: ServedArgument,
+    column: Annotated[str, typer.Argument(help="A column that names a customer, such as email.")],
+    value: Annotated[str, typer.Argument(help="The customer's value in that column.")],
+    db: DbOption = None,
+) -> None:
+    """Delete a customer's personal data from the live store, also while it is being served."""
+    from contextlib import closing
+
+    from tillwatch.errors import InputError
+    from tillwatch.ingest.log import count
+    from tillwatch.live import erasure
+    from tillwatch.model import Model
+
+    loaded = Model.load(model)
+    with closing(existing_store(model, db)) as store:
+        done = erasure.erase(loaded, store, column, value)
+    listed = f", and {count(done.list_entries, 'value')} on lists" * bool(done.list_entries)
+    print(f"Erased the fields of {count(done.events, 'event')}{listed}.")
+    if not done.is_scrubbed:
+        raise InputError("the store is busy, so its journal still holds a copy. Run this again.")
+
+
+def backup(
+    model: ServedArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.", show_default=False)],
+    db: DbOption = None,
+) -> None:
+    """Copy the live store to one file, also while it is being served."""
+    from contextlib import closing
+
+    from tillwatch.ingest.log import count
+    from tillwatch.store.backup import back_up
+
+    with closing(existing_store(model, db)) as store:
+        events = back_up(store, out)
+    print(f"Wrote {out}: {count(events, 'event')}. Keep a copy of the model's folder with it.")
+
+
+def restore(
+    model: ServedArgument,
+    file: Annotated[Path, typer.Argument(help="What `backup` wrote.", show_default=False)],
+    db: DbOption = None,
+) -> None:
+    """Fill a new live store, in SQLite or PostgreSQL, from a backup."""
+    from tillwatch.ingest.log import count
+    from tillwatch.store import backup
+    from tillwatch.store.database import default_url
+
+    print(f"Restored {count(backup.restore(file, db or default_url(model)), 'event')}.")

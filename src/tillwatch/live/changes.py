@@ -1,0 +1,105 @@
+"""The rules and list entries that a shop has saved in its store, on top of the model's own."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tillwatch.errors import InputError
+from tillwatch.featurize.keys import keys_of
+from tillwatch.ingest.cards import is_card_number
+from tillwatch.model import Model
+from tillwatch.policy.lists import Entry, ListName, entries_for
+from tillwatch.spec import Rule
+from tillwatch.store import log, settings
+from tillwatch.store.tables import ENTRIES
+
+Place = tuple[str, str, int]
+_AT = sa.and_(*(ENTRIES.c[name] == sa.bindparam(f"at_{name}") for name in ("list", "key", "hash")))
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A row of `ENTRIES`."""
+
+    list: ListName
+    key: str
+    hash: int
+    value: str | None
+    until: int | None
+    secret: str
+
+
+@dataclass(frozen=True)
+class Changes:
+    rules: dict[str, Rule]
+    entries: dict[Place, Listed]
+
+    @classmethod
+    def read(cls, connection: Connection) -> Self:
+        rules = [Rule(**rule) for rule in settings.read(connection, "rules") or []]
+        entries = [Listed(*row) for row in connection.execute(ENTRIES.select())]
+        return cls({rule.name: rule for rule in rules}, _placed(entries))
+
+    def write(self, connection: Connection, before: "Changes") -> None:
+        if self.rules != before.rules:
+            settings.write(connection, "rules", [asdict(rule) for rule in self.rules.values()])
+        gone = [at for at, entry in before.entries.items() if self.entries.get(at) != entry]
+        if gone:
+            names = ("at_list", "at_key", "at_hash")
+            rows = [dict(zip(names, at, strict=True)) for at in gone]
+            connection.execute(ENTRIES.delete().where(_AT), rows)
+        new = [entry for at, entry in self.entries.items() if before.entries.get(at) != entry]
+        log.append(connection, ENTRIES, [tuple(vars(entry).values()) for entry in new])
+
+    def applied(self, model: Model) -> Model:
+        """The model with these changes, if they fit it."""
+        if not self.rules and not self.entries:
+            return model
+        entries = [Entry(e.list, e.key, e.hash, None, e.until) for e in self.entries.values()]
+        return model.with_book(model.book.with_rules(self.rules.values()).with_entries(entries))
+
+    def hashed_for(self, model: Model) -> Self:
+        """With the entries hashed anew, if the model has another secret."""
+        stale = [entry for entry in self.entries.values() if entry.secret != model.secret.check]
+        if lost := [entry for entry in stale if entry.value is None]:
+            raise InputError(
+                f"{len(lost):,} list entries are kept only as hashes, under another secret than "
+                "this model's. Train into the earlier model's folder, which keeps the secret."
+            )
+        groups: dict[tuple[ListName, str, int | None], list[str]] = {}
+        for entry in stale:
+            groups.setdefault((entry.list, entry.key, entry.until), []).append(str(entry.value))
+        entries = {at: e for at, e in self.entries.items() if e.secret == model.secret.check}
+        for (name, key, until), values in groups.items():
+            entries |= listed(model, name, key, values, until)
+        return replace(self, entries=entries)
+
+
+def listed(
+    model: Model, name: ListName, key: str, values: Sequence[Any], until: int | None = None
+) -> dict[Place, Listed]:
+    """Each value is kept readable beside its hash, unless it may be a card's number."""
+    entries = entries_for(model.spec, model.secret.key, name, key, values, until)
+    return _placed(
+        [
+            Listed(
+                name, entry.key, entry.hash, _readable(model, entry, v), until, model.secret.check
+            )
+            for entry, v in zip(entries, map(str, values), strict=True)
+        ]
+    )
+
+
+def _readable(model: Model, entry: Entry, value: str) -> str | None:
+    is_card = model.spec.columns[keys_of(model.spec)[entry.key].column] == "card"
+    may_be_number = (
+        is_card and sum(map(str.isdigit, value)) >= 12 and not any(map(str.isalpha, value))
+    )
+    return value if value.isprintable() and not (may_be_number or is_card_number(value)) else None
+
+
+def _placed(entries: Sequence[Listed]) -> dict[Place, Listed]:
+    return {(entry.list, entry.key, entry.hash): entry for entry in entries}

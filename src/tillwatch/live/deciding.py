@@ -1,0 +1,197 @@
+"""One batch of events through the engine and into the log, within one transaction."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tillwatch.errors import InputError
+from tillwatch.featurize.source import encode
+from tillwatch.ingest.log import quoted
+from tillwatch.ingest.outcomes import NEVER_PAID
+from tillwatch.live.layout import rows_of
+from tillwatch.live.messages import Answer, ConflictError, Event, News, TooOldError, answer, now
+from tillwatch.live.reporting import Reporter, Subject
+from tillwatch.live.state import State
+from tillwatch.model.history import CHANGEABLE, fingerprints
+from tillwatch.policy.costs import DECISIONS
+from tillwatch.store import log
+from tillwatch.store.log import Report
+from tillwatch.store.tables import DETAILS, EVENTS
+
+HOUR = 3600 * 1_000_000
+RULE_SEPARATOR = "; "
+Result = Answer | InputError
+_json = msgspec.json.Encoder().encode
+
+
+def decide(reporter: Reporter, events: Sequence[Event], shadow: bool) -> list[Result]:
+    """The events' ids differ. Each gets its answer, or the reason why it has none."""
+    state, ids = reporter.state, [event.id for event in events]
+    stored, twins = log.events_by_id(reporter.connection, ids), state.past.rows(ids).tolist()
+    results: dict[str, Result] = {}
+    fresh, times, trained_on = [], [], []
+    clock, arrival = state.clock, now()
+    for event, twin in zip(events, twins, strict=True):
+        time = max(arrival, clock) if event.time is None else event.time
+        if event.id in stored:
+            results[event.id] = _again(reporter, event, stored[event.id])
+        elif twin >= 0:
+            trained_on.append((event, twin))
+        elif event.most_hours_late and time < clock - event.most_hours_late * HOUR:
+            results[event.id] = TooOldError(
+                f"the event is over {event.most_hours_late} h older than the newest, and would "
+                "count as part of a burst now. Add old events with `tillwatch import`."
+            )
+        else:
+            if state.reader.time_column:
+                event.fields[state.reader.time_column] = time
+            clock = max(clock, time)
+            fresh.append(event)
+            times.append(clock)
+    if trained_on:
+        results |= _from_history(reporter, trained_on, shadow)
+    for run in _runs(state, fresh, times):
+        results |= {one.id: one for one in _step(reporter, fresh[run], times[run], shadow)}
+    return [results[id] for id in ids]
+
+
+def _runs(state: State, events: list[Event], times: list[int]) -> Iterator[slice]:
+    """No event of a run matures within it, so the run's declines cannot bear on its scores."""
+    timing, start = state.model.plan.timing, 0
+    for end in range(1, len(events) + 1):
+        if (
+            end == len(events)
+            or events[end].explain != events[start].explain
+            or (timing and times[end] >= times[start] + timing.delay)
+        ):
+            yield slice(start, end)
+            start = end
+
+
+def _step(reporter: Reporter, events: list[Event], times: list[int], shadow: bool) -> list[Answer]:
+    state, first = reporter.state, reporter.state.events
+    model, layout = state.model, state.layout
+    said = record_reports(reporter, events, times)
+    table = state.reader.table([event.fields for event in events])
+    time, verdicts = np.array(times, np.int64), layout.verdicts(len(events))
+    chunk = encode(model.plan, table, time, verdicts, model.secret.key)
+    decided = state.engine.step(chunk, table, explain=events[0].explain)
+    state.events, state.clock = reporter.place = first + len(events), times[-1]
+
+    told = dict(zip(decided.explained.tolist(), decided.reasons, strict=True))
+    answers, rows, details = [], [], []
+    columns = (decided.scores.tolist(), decided.actions.tolist(), rows_of(decided.features))
+    for at, (event, encoded, score, action, features) in enumerate(
+        zip(events, layout.pack(chunk), *columns, strict=True)
+    ):
+        decision, reasons, rules = DECISIONS[action], told.get(at), decided.rules.get(at, [])
+        answers.append(answer(event.id, score, decision, reasons, rules, model.version, shadow))
+        verdict = (score, decision, shadow, RULE_SEPARATOR.join(rules), model.version)
+        rows.append((first + at, event.id, times[at], layout.name, encoded, features, *verdict))
+        details.append((first + at, _json(event.fields).decode(), reasons))
+        if decision == "decline" and not shadow and event.outcome not in NEVER_PAID:
+            subject = Subject(event.id, first + at, times[at])
+            reporter.add(subject, "declined", None, "tillwatch", said.get(at, []))
+    log.append(reporter.connection, EVENTS, rows)
+    log.append(reporter.connection, DETAILS, details)
+    reporter.flush()
+    return answers
+
+
+def record_reports(
+    reporter: Reporter, events: Sequence[Event], times: Sequence[int]
+) -> dict[int, list[Report]]:
+    """What the log's next events bring with them, and the labels that waited for them."""
+    said: dict[int, list[Report]] = {}
+    first, has_waiting = reporter.state.events, bool(reporter.unmatched)
+    for at, event in enumerate(events):
+        if has_waiting or event.references or event.outcome or event.label:
+            subject, said[at] = Subject(event.id, first + at, times[at]), []
+            reporter.place = first + at + 1, times[at]
+            for news in _news(reporter.state, event, times[at]):
+                reporter.add(subject, str(news.kind), news.known, news.source, said[at])
+            reporter.link(subject, event.references, said[at])
+    reporter.flush()
+    return said
+
+
+def _news(state: State, event: Event, time: int) -> Iterator[News]:
+    if event.outcome:
+        yield News((event.id,), event.outcome, source=event.source)
+    if event.label:
+        timing = state.model.plan.timing
+        known = event.label_time or time + (timing.delay if timing else 0)
+        yield News((event.id,), event.label, known, source=event.source)
+
+
+def update(reporter: Reporter, event: Event, subject: Subject) -> None:
+    """An event that comes again may bring a newer outcome, label or references."""
+    if event.references:
+        reporter.tell(subject, News((), None, references=event.references))
+    for news in _news(reporter.state, event, subject.time):
+        reporter.tell(subject, news)
+
+
+def conflict(state: State, event: Event, row: Any) -> ConflictError | None:
+    if event.may_differ or row.fields is None:
+        return None
+    first, reader = msgspec.json.decode(row.fields), state.reader
+    for name, role in reader.columns.items():
+        is_compared = role not in CHANGEABLE and (role != "time" or event.time is not None)
+        if is_compared and first.get(name) != event.fields.get(name):
+            return ConflictError(
+                f"the id {quoted(event.id)} names an earlier event, whose field {quoted(name)} "
+                "differs. Send a retry unchanged, and give a new attempt a new id."
+            )
+    return None
+
+
+def _again(reporter: Reporter, event: Event, row: Any) -> Result:
+    if error := conflict(reporter.state, event, row):
+        return error
+    first = msgspec.json.decode(row.fields or "{}")
+    if first.get(reporter.state.model.spec.column("outcome")) == event.outcome:
+        event.outcome = None  # A retry repeats the first outcome, which must not undo a later one.
+    update(reporter, event, Subject(row.id, row.number, row.time))
+    if row.decision is None:
+        return ConflictError(f"the event {quoted(event.id)} was imported, so it has no decision.")
+    return stored_answer(row)
+
+
+def stored_answer(row: Any) -> Answer:
+    rules = row.rules.split(RULE_SEPARATOR) if row.rules else []
+    return answer(row.id, row.score, row.decision, row.reasons, rules, row.model, row.shadow)
+
+
+def _from_history(
+    reporter: Reporter, twins: list[tuple[Event, int]], shadow: bool
+) -> dict[str, Result]:
+    """Events that the model was trained on are answered as `score` would, and not counted again."""
+    state, results = reporter.state, dict[str, Result]()
+    model, history = state.model, state.past.history
+    assert history
+    times = [int(history.events.time[row]) for _, row in twins]
+    fields = [
+        {str(state.reader.time_column): time} | event.fields
+        for (event, _), time in zip(twins, times, strict=True)
+    ]
+    table = state.reader.table(fields)
+    prints = fingerprints(table, model.spec, model.secret.key)
+    is_same = prints == history.fingerprints[[row for _, row in twins]]
+    for (event, _), time, same in zip(twins, times, is_same, strict=True):
+        if same or event.may_differ:
+            update(reporter, event, Subject(event.id, None, time))
+        results[event.id] = ConflictError(
+            f"the id {quoted(event.id)} names an event that the model was trained on, with other "
+            "fields. Give a new event a new id."
+        )
+    if is_same.any():
+        sent = state.reader.table(fields, converted=False).filter(is_same)
+        scored = model.score(sent, explain=any(event.explain for event, _ in twins))
+        for row in scored.iter_rows(named=True):
+            rules = row["rules"].split(RULE_SEPARATOR) if row.get("rules") else []
+            verdict = (row["score"], row["decision"], row["reasons"], rules, model.version)
+            results[str(row["id"])] = answer(str(row["id"]), *verdict, shadow)
+    return results

@@ -1,0 +1,1 @@
+"""The durable log of events, decisions and reports, in SQLite or PostgreSQL."""

@@ -1,0 +1,20 @@
+"""Small named values, as JSON."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from tillwatch.store.tables import SETTINGS
+
+
+def read(connection: Connection, name: str) -> Any:
+    """None if there is none."""
+    text = connection.scalar(sa.select(SETTINGS.c.value).where(SETTINGS.c.name == name))
+    return text and json.loads(text)
+
+
+def write(connection: Connection, name: str, value: Any) -> None:
+    connection.execute(SETTINGS.delete().where(SETTINGS.c.name == name))
+    connection.execute(SETTINGS.insert(), {"name": name, "value": json.dumps(value)})
