@@ -31,6 +31,8 @@ def check_target(
             raise InputError(f"{path}: the name must end in one of {', '.join(known)}.")
         if target.exists() and any(Path(one).exists() and target.samefile(one) for one in inputs):
             raise InputError(f"{path} is one of the inputs. Write to another file.")
+        if target.name == "model.json" and any(target.parent.glob("*.npz")):
+            raise InputError(f"{path} is part of a model. Write to another file.")
         folder = next(parent for parent in target.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
             raise InputError(f"{path}: cannot write in {folder}. Choose another folder.")

@@ -29,7 +29,7 @@ def from_scratch(model, events, **options):
 def test_new_events_score_as_if_they_had_been_in_one_file(shop_model, past_orders, new_orders):
     everything = pl.concat([past_orders, new_orders], how="diagonal")
     scores = shop_model.score(new_orders)
-    assert scores.columns == ["id", "score", "decision", "reasons"]
+    assert scores.columns == ["id", "score", "decision", "reasons", "rules"]
     assert scores["id"].equals(new_orders["order_id"])
     expected = from_scratch(shop_model, everything)[len(past_orders) :]
     np.testing.assert_array_equal(scores["score"], expected)
@@ -101,7 +101,9 @@ def test_answers_come_in_input_order(shop_model, new_orders):
 
 def test_one_id_on_two_different_events_is_an_error(shop_model, past_orders):
     edited = past_orders.tail(1).with_columns(pl.col("total") + 1)
-    with pytest.raises(InputError, match=f'id "{edited["order_id"][0]}" names another event'):
+    with pytest.raises(
+        InputError, match=f'id "{edited["order_id"][0]}" names another event.*"total"'
+    ):
         shop_model.score(edited)
 
 
@@ -170,3 +172,16 @@ def test_every_feature_has_a_sentence_with_and_without_a_value(shop_model, past_
 
 def untimed(spec):
     return replace(spec, columns={name: r for name, r in spec.columns.items() if r != "time"})
+
+
+def test_a_stray_old_row_without_ids_says_what_it_replaces(shop_model, past_orders, new_orders):
+    stray = pl.concat([past_orders[-500:-499], new_orders[:10]], how="diagonal").drop("order_id")
+    assert any("500 events give way to 11" in note for note in shop_model.scored(stray).notes)
+
+
+def test_reasons_do_not_repeat_or_read_backwards(shop_model, new_orders):
+    for reasons in shop_model.score(new_orders, explain=True)["reasons"]:
+        assert (
+            len(re.findall("total is [\\d,.]+(;|$)|total from .*? (averages|adds)", reasons)) <= 1
+        )
+        assert not re.search(r"(^|; )(?!lowers)[^;]* has 0\.\d+ times the usual odds", reasons)

@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -9,6 +10,8 @@ from polars.testing import assert_frame_equal
 
 import tillwatch
 from tillwatch.errors import InputError
+from tillwatch.featurize.source import Source
+from tillwatch.ingest import read_events
 from tillwatch.model import Model
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.lists import entries_for
@@ -50,8 +53,8 @@ def listed(kind, key, *values, model=EMPTY, **times):
     return entries_for(model.spec, model.secret.key, kind, key, values, **times)
 
 
-def declined(model):
-    return model.score(EVENTS).filter(decision="decline")["id"].to_list()
+def declined(model, events=EVENTS):
+    return model.score(events).filter(decision="decline")["id"].to_list()
 
 
 @pytest.mark.parametrize(
@@ -107,6 +110,11 @@ def test_a_condition_matches_as_sql_does(when, ids):
         ("ip_count_9999d > 1", "at most 400d"),
         (" ", "no condition"),
         ("(" * 9 + "score > 1" + ")" * 9, "deeper than"),
+        ("score" + " BETWEEN 1 AND 2" * 30, "too intricate"),
+        ("score > 1" + " IS DISTINCT FROM TRUE" * 30, "too intricate"),
+        ("score" + " IN (score, score, score)" * 30, "too intricate"),
+        ("SUBSTR(" * 8 + "email" + ", score, score)" * 8 + " = 'a'", "too intricate"),
+        ("email" + " LIKE email" * 30, "too intricate"),
         ("1+" * 300 + "1 > 1", "operators"),
         ("score IN (" + "1," * 3000 + "1)", "longer than"),
     ],
@@ -153,7 +161,8 @@ def test_screening_events_never_hides_a_match(when):
 
 def test_an_event_that_breaks_a_rule_spares_its_neighbours():
     model = having(Rule("r", "SUBSTR(email, 1, order_total - 1) ILIKE 'ann%'", "decline"))
-    assert declined(model)[:1] == [1]
+    alone = [declined(model, EVENTS[n : n + 1]) for n in range(len(EVENTS))]
+    assert declined(model) == [id for ids in alone for id in ids] == [1]
 
 
 def test_precedence_does_not_depend_on_order():
@@ -220,7 +229,7 @@ def test_a_review_rule_never_softens_the_models_decline(shop_model, new_orders):
 
 
 @pytest.mark.parametrize(
-    "feature", ["billing_country_count_3d", "email_sum_total_20d", "product_failed_count_9d"]
+    "feature", ["billing_country_count_3d", "email_domain_sum_total_20d", "product_failed_count_9d"]
 )
 def test_a_feature_named_after_training_is_warmed_from_the_history(
     shop_model, past_orders, new_orders, feature, tmp_path
@@ -235,6 +244,28 @@ def test_a_feature_named_after_training_is_warmed_from_the_history(
     matched = scored["rules"].str.contains("new").fill_null(False)
     assert matched.to_list() == (values >= bound).fill_null(False).to_list()
     assert_frame_equal(scored.drop("rules"), shop_model.score(new_orders).drop("rules"))
+
+
+def test_rules_are_swapped_on_a_running_engine():
+    model = having(Rule("r", "all_count_7d >= 9", "decline"))
+    found = read_events(EVENTS, model.spec, secret=model.secret.key, purpose="score")
+    chunk, engine = Source(found, model.secret.key).chunk(model.plan), model.engine(None)
+    assert engine.step(chunk[:2], found.table[:2]).rules == {}
+    stricter = having(Rule("r", "all_count_7d >= 4", "decline"), model=model)
+    assert stricter.plan is model.plan
+    assert stricter.engine_from(engine).step(chunk[2:], found.table[2:]).rules == {1: ["r"]}
+
+
+def test_added_features_survive_a_snapshot(shop_model, new_orders):
+    model = having(Rule("r", "product_count_9d > 5"), model=shop_model)
+    found = read_events(new_orders, model.spec, secret=model.secret.key, purpose="score")
+    chunk = Source(found, model.secret.key).chunk(model.plan)
+    engine = model.engine(model.past.before)
+    engine.builder.advance(model.past.events)
+    restarted = model.engine(engine.builder.windows.snapshot())
+    after, again = (each.step(chunk, found.table).features for each in (engine, restarted))
+    assert model.plan.added == 1
+    np.testing.assert_array_equal(after, again)
 
 
 def test_a_feature_that_the_history_cannot_warm_is_refused(shop_model):

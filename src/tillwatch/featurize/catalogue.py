@@ -8,6 +8,7 @@ from itertools import combinations, product
 from tillwatch.errors import InputError
 from tillwatch.featurize.event_signals import values_of
 from tillwatch.featurize.keys import keys_of
+from tillwatch.featurize.naming import Naming
 from tillwatch.featurize.pace import pace_of
 from tillwatch.featurize.plan import Feature, Plan, signals_of
 from tillwatch.featurize.words import unique_names
@@ -69,6 +70,9 @@ def plan_for(spec: Spec, time: Ints | None, only: Sequence[str] | None = None) -
     features: dict[str, Feature] = {}
     for feature in [*derived, *(Feature(name, "signal") for name in signals)]:
         features.setdefault(feature.name, feature)
+    if timing and (others := [name for name in only or () if name not in features]):
+        naming = Naming(spec, timing)
+        features |= {name: found for name in others if (found := naming.feature(name))}
     plan = Plan(spec, timing, tuple(features.values()))
     return plan if only is None else plan.only(only)
 

@@ -152,6 +152,8 @@ class Model:
             purpose="score",
         )
         source, notes = Source(found, self.secret.key), list(found.notes)
+        if given and set(given.rules) - {*self.spec.rules, *self.book.rules}:
+            notes.append("The spec has rules that the model lacks. To apply them, use --rules.")
         scores, actions = np.empty(len(source)), np.empty(len(source), np.uint8)
         told: dict[int, str] = {}
         matched: dict[int, str] = {}
@@ -205,6 +207,11 @@ class Model:
             if not len(self.past.events):
                 reports = source.knowledge.reports
                 return [Stretch(None, source.chunk(self.plan), reports, np.arange(len(source)))]
+            if self.plan.added and source.time[0] <= self.past.clock:
+                notes.append(
+                    "Features that only the newer rules name start with the model's history, so "
+                    "they may count too little for events inside it."
+                )
             return continuation(self.past, self.plan, source, notes)
         prints = fingerprints(source.events.table, self.spec, source.secret)
         if trained := int(np.isin(prints, self.past.fingerprints).sum()):

@@ -13,7 +13,9 @@ import polars as pl
 from tillwatch.errors import InputError
 from tillwatch.spec.names import suggestion
 
-LONGEST, DEEPEST, MOST_OPERATORS = 4_000, 8, 200
+LONGEST, DEEPEST, MOST_OPERATORS, LARGEST = 4_000, 8, 200, 20_000
+# At most how often Polars repeats an operand to spell each of these out.
+REPEATS = {"BETWEEN": 2, "IS": 4, "LIKE": 4, "ILIKE": 4, "LEFT": 8, "RIGHT": 8, "SUBSTR": 12}
 
 TOKEN = re.compile(
     r"""(?P<space>\s+|--[^\n]*)|(?P<text>'(?:[^']|'')*')|(?P<quoted>"(?:[^"]|"")+")"""
@@ -76,6 +78,8 @@ def parse(text: str, resolve: Resolve) -> Condition:
     if sum(t.kind in ("sign", "keyword") and t.text not in ",()" for t in tokens) > MOST_OPERATORS:
         raise InputError(f"the condition has more than {MOST_OPERATORS} operators. Split the rule.")
     parts = _nested(tokens)
+    if _size(parts) > LARGEST:
+        raise InputError("the condition is too intricate to work out quickly. Split the rule.")
     try:
         # Without the brackets, Polars would take a stray last word for an alias.
         expression = pl.sql_expr(f"({_sql(parts)})")
@@ -155,6 +159,26 @@ def _nested(tokens: list[Part]) -> Parts:
     if len(levels) > 1:
         raise InputError("the brackets, or CASE and END, do not pair up.")
     return tuple(levels[0])
+
+
+def _size(parts: Parts) -> int:
+    """A bound on the expression that Polars builds, which can double with every few words."""
+    for keyword in ("WHEN", "THEN", "OR", "AND"):
+        if len(sides := _split(parts, keyword)) > 1:
+            # In CASE x WHEN ..., x is compared with every branch.
+            first = _size(sides[0]) * (len(sides) if keyword == "WHEN" else 1)
+            return first + sum(map(_size, sides[1:]))
+    size, repeats = 0, 1
+    for before, part in zip((None, *parts), parts, strict=False):
+        own = 1 + _size(part.inside) if part.inside else 1
+        own *= REPEATS.get(part.text, 3) if part.kind == "call" else 1
+        if before == Part("keyword", "IN"):
+            kinds = {item.kind for item in part.inside if item.text != ","}
+            size *= 1 if kinds in ({"text"}, {"number"}) else len(part.inside)
+        elif part.kind == "keyword":
+            repeats *= REPEATS.get(part.text, 1)
+        size += own
+    return size * repeats * (1 + any(part.text in ("/", "%") for part in parts))
 
 
 def _sql(parts: Parts) -> str:

@@ -5,7 +5,7 @@ rule that approves, a rule that reviews. A rule that reviews never softens the m
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -76,7 +76,6 @@ class Rules:
         vocabulary = Vocabulary(plan)
         rules = sorted(book.in_force, key=lambda r: (r.shadow, PRECEDENCE.index(r.action)))
         conditions = [_checked(rule, vocabulary) for rule in rules]
-        self._expressions = [condition.expression for condition in conditions]
         named = {name for condition in conditions for name in condition.names}
         self._fields = {name: f for name, f in vocabulary.fields.items() if name in named}
         self._rows = {name: plan.names.index(name) for name in vocabulary.features}
@@ -86,7 +85,7 @@ class Rules:
             action = None if rule.shadow else DECISIONS.index(rule.action)
             name = rule.name + " (shadow)" * rule.shadow
             self._clauses.append(Clause(name, action, f'rule "{rule.name}"', evidence))
-        self._may_match = _screen(conditions, self._rows)
+        self._conditions, self._screen = conditions, Screen(conditions, self._rows)
         self._told_from = sorted(plan.columns)
         self.columns = {field.column for field in self._fields.values()}
         self.columns |= {key.column for _, key, _ in self._lists}
@@ -113,10 +112,15 @@ class Rules:
             )
             for name, key, lookup in self._lists
         ]
-        if self._expressions and len(events := self._may_match(matrix, scores)):
-            frame = self._frame(table, matrix, scores, events)
-            found += [events[matched] for matched in _evaluated(frame, self._expressions)]
-        return self._ruling(found, table, matrix, actions)
+        ruled = dict(enumerate(found))
+        numbers, events = self._screen(matrix, scores)
+        if numbers:
+            conditions = [self._conditions[number] for number in numbers]
+            names = {name for condition in conditions for name in condition.names}
+            frame = self._frame(names, table, matrix, scores, events)
+            matched = _evaluated(frame, [condition.expression for condition in conditions])
+            ruled |= {len(found) + n: events[own] for n, own in zip(numbers, matched, strict=True)}
+        return self._ruling(ruled, table, matrix, actions)
 
     def _hashes(
         self, name: str, key: Key, chunk: Chunk, rows: slice | Ints, table: pl.DataFrame
@@ -126,13 +130,13 @@ class Rules:
         return hash_keys(key.derive(table[key.column]), self._secret)
 
     def _frame(
-        self, table: pl.DataFrame, matrix: Matrix, scores: Floats, events: Ints
+        self, names: set[str], table: pl.DataFrame, matrix: Matrix, scores: Floats, events: Ints
     ) -> pl.DataFrame:
         columns = [pl.Series(SCORE, scores[events])]
-        columns += [
-            pl.Series(n, matrix[r, events], nan_to_null=True) for n, r in self._rows.items()
-        ]
-        for name, held in self._fields.items():
+        for name in names & self._rows.keys():
+            columns.append(pl.Series(name, matrix[self._rows[name], events], nan_to_null=True))
+        for name in names & self._fields.keys():
+            held = self._fields[name]
             if (values := table.get_column(held.column, default=None)) is None:
                 values = held.sample.clear(len(table))  # a file may come without its ids
             values = values if len(events) == len(table) else values.gather(events)
@@ -140,11 +144,12 @@ class Rules:
         return pl.DataFrame(columns)
 
     def _ruling(
-        self, found: list[Ints], table: pl.DataFrame, matrix: Matrix, actions: Actions
+        self, found: dict[int, Ints], table: pl.DataFrame, matrix: Matrix, actions: Actions
     ) -> Ruling:
         matches: dict[int, list[str]] = {}
         deciding: dict[int, Clause] = {}
-        for clause, events in zip(self._clauses, found, strict=False):
+        for number, events in found.items():
+            clause = self._clauses[number]
             for event in events.tolist():
                 matches.setdefault(event, []).append(clause.name)
                 softens = clause.action == REVIEW and actions[event] == DECLINE
@@ -190,22 +195,28 @@ def _checked(rule: Rule, vocabulary: Vocabulary) -> Condition:
     return condition
 
 
-def _screen(
-    conditions: Sequence[Condition], rows: dict[str, int]
-) -> Callable[[Matrix, Floats], Ints]:
-    """Finds the events that some condition could match, so that most batches never reach Polars."""
-    floors = {SCORE: np.inf}
-    for condition in conditions:
-        if (own := condition.floors(lambda name: name == SCORE or name in rows)) is None:
-            return lambda _, scores: np.arange(len(scores))
-        floors |= {name: min(bound, floors.get(name, bound)) for name, bound in own.items()}
-    score = floors.pop(SCORE)
-    places = np.array([rows[name] for name in floors], np.int64)
-    # A little lower, so that no rounding to single precision hides a match.
-    bounds = np.array(list(floors.values()))[:, None] * (1 - 1e-6) - 1e-30
-    return lambda matrix, scores: np.flatnonzero(
-        (matrix[places] >= bounds).any(axis=0) | (scores >= score)
-    )
+class Screen:
+    """Rules out conditions and events by their floors, so that most batches never reach Polars."""
+
+    def __init__(self, conditions: Sequence[Condition], rows: dict[str, int]) -> None:
+        floors = [c.floors(lambda name: name == SCORE or name in rows) for c in conditions]
+        self._unbounded = [number for number, own in enumerate(floors) if own is None]
+        terms = [(n, *floor) for n, own in enumerate(floors) for floor in (own or {}).items()]
+        terms.sort(key=lambda term: term[1] == SCORE)
+        self._owners = np.array([number for number, _, _ in terms], np.int64)
+        self._rows = np.array([rows[name] for _, name, _ in terms if name != SCORE], np.int64)
+        self._of_score = len(terms) - len(self._rows)
+        # A little lower, so that no rounding to single precision hides a match.
+        self._bounds = np.array([bound for _, _, bound in terms])[:, None] * (1 - 1e-6) - 1e-30
+
+    def __call__(self, matrix: Matrix, scores: Floats) -> tuple[list[int], Ints]:
+        """The conditions and the events that may match."""
+        values = matrix[self._rows]
+        if self._of_score:
+            values = np.vstack([values, *[scores] * self._of_score])
+        reached = values >= self._bounds
+        conditions = sorted({*self._unbounded, *self._owners[reached.any(axis=1)].tolist()})
+        return conditions, np.flatnonzero(reached.any(axis=0) | bool(self._unbounded))
 
 
 def _evaluated(frame: pl.DataFrame, expressions: Sequence[pl.Expr]) -> Flags:

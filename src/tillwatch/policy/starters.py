@@ -1,5 +1,6 @@
 """Starter rules against card testing. No label teaches it: failed charges are never disputed."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Source, encode, slices
 from tillwatch.featurize.words import unique_names
-from tillwatch.policy.book import RuleBook
+from tillwatch.policy.book import LONGEST_NAME, RuleBook
 from tillwatch.policy.rules import features_named
 from tillwatch.spec import Rule, microseconds
 from tillwatch.windows import FAILED, FRAUD, GOOD
@@ -45,13 +46,22 @@ def first_book(plan: Plan, source: Source | None = None) -> RuleBook:
     """The starter rules, scaled to the events where there are some, and then the spec's rules."""
     can_review, rules = bool(plan.spec.economics.review_share), []
     if _takes_payments(plan):
-        starters = list(_starters(plan, _failure_rate(source) if source else 0))
+        drafts = _starters(plan, _failure_rate(source) if source else 0)
+        starters = [starter for starter in drafts if _is_sound(starter, plan)]
         usual = _usual_counts(starters, plan, source) if source else [0.0] * len(starters)
         for starter, count in zip(starters, usual, strict=True):
             # A count that is never known, such as a BIN's where cards are tokens, needs no rule.
             rule = starter.rule(0 if np.isnan(count) else int(HEADROOM * count), can_review)
             rules.append(replace(rule, action="off") if np.isnan(count) else rule)
     return RuleBook(tuple(rules)).with_rules(plan.spec.rules)
+
+
+def _is_sound(starter: Starter, plan: Plan) -> bool:
+    """Not where the user's columns hide a feature of the same name, or make the name too long."""
+    named = set(re.findall(r"\w+_\w+_\w+", " ".join([starter.count, *starter.also])))
+    names = unique_names(plan.spec.columns)
+    columns = {name for column, name in names.items() if plan.spec.columns[column] != "amount"}
+    return len(starter.name) <= LONGEST_NAME and not named & columns
 
 
 def _takes_payments(plan: Plan) -> bool:
@@ -75,20 +85,23 @@ def _starters(plan: Plan, failure_rate: float) -> Iterator[Starter]:
         return Starter(f"card testing: failures {where}", failed, least, (mostly, *also), True)
 
     for key in buyers + cards:
-        yield failures(key, f"per {key}", "1h", 8)
-    # Strangers share a BIN and the shop, so these spare known buyers and dearer orders.
-    is_new = [f"COALESCE({key}_seconds_since_first, 0) < 3600" for key in (cards or buyers[-1:])]
+        yield failures(key, f"per {key}", "1h", 12)
+    # Strangers share a BIN and the shop. So these spare known buyers and dearer orders, and one
+    # buyer's retries do not set them off.
+    who = cards or buyers[-1:]
+    is_new = [f"COALESCE({key}_seconds_since_first, 0) < 3600" for key in who]
 
-    def like_the_rest(key: str) -> list[str]:
+    def like_the_rest(key: str, crowd: int) -> list[str]:
         amounts = [names[column] for column in spec.having("amount")]
-        return is_new + [f'COALESCE("{a}" <= 2 * {key}_mean_{a}_10m, TRUE)' for a in amounts]
+        many = [f"{key}_distinct_{one}_10m >= {crowd}" for one in who]
+        return is_new + many + [f'COALESCE("{a}" <= 2 * {key}_mean_{a}_10m, TRUE)' for a in amounts]
 
-    bins = [f"{card}_bin" for card in cards if keys[f"{card}_bin"].column == keys[card].column]
+    bins = [f"{card}_bin" for card in cards if keys[f"{card}_bin"].kind == "group"]
     for key in bins:
-        yield failures(key, "per BIN", "10m", 5, *like_the_rest(key))
+        yield failures(key, "per BIN", "10m", 5, *like_the_rest(key, 5))
     usual = "7d" if plan.timing.memory >= microseconds("7d") else "1d"
     surge = f"all_count_10m >= {SURGE} * all_count_{usual} / {microseconds(usual) // 600_000_000}"
-    yield failures("all", "across the shop", "10m", 10, surge, *like_the_rest("all"))
+    yield failures("all", "across the shop", "10m", 10, surge, *like_the_rest("all", 10))
 
     # With no failures to go by, a crowd may be an office or a bank's promotion: so only review.
     for card in cards:

@@ -1,7 +1,6 @@
 """What the names in a condition stand for: the score, a column, a key inside one, or a feature."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,14 +8,12 @@ import polars as pl
 
 from tillwatch.errors import InputError
 from tillwatch.featurize.catalogue import plan_for
-from tillwatch.featurize.event_signals import values_of
 from tillwatch.featurize.keys import keys_of
+from tillwatch.featurize.naming import Naming
 from tillwatch.featurize.plan import Feature, Plan, signals_of
 from tillwatch.featurize.words import unique_names
-from tillwatch.spec import duration, identifier, microseconds
-from tillwatch.spec.durations import PART
+from tillwatch.spec import identifier
 from tillwatch.spec.names import suggestion
-from tillwatch.windows.labels import FAILURES, LABELS
 
 SCORE = "score"
 SCORE_COLUMN = "score column"  # the user's own column of that name
@@ -24,10 +21,6 @@ LATER = "is known only after the decision"
 UNUSABLE = dict.fromkeys(["label", "label_time", "outcome", "reference"], LATER) | {
     "ignore": "is ignored. Give it a role in the spec, and train again"
 }
-WINDOWED = ("count", "share", *FAILURES, *LABELS)
-OF_A_VALUE = ("sum", "mean", "spread", "ratio", "zscore", "trend")
-SINCE = ("since_last", "since_first", "since_fraud", "since_good", "of_fraud")
-WINDOW = re.compile(rf"_((?:{PART})+)$")
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Vocabulary:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._spec = plan, plan.spec
-        self._keys, self._values = keys_of(plan.spec), values_of(plan.spec)
+        self._naming = Naming(plan.spec, plan.timing) if plan.timing else None
         self._names = unique_names(plan.spec.columns)
         self.features: dict[str, Feature] = {}  # those resolved so far
         self.fields = {
@@ -52,7 +45,7 @@ class Vocabulary:
             for column, name in self._names.items()
             if plan.spec.columns[column] not in UNUSABLE
         }
-        for name, key in self._keys.items():
+        for name, key in keys_of(plan.spec).items():
             if name not in self._names.values():
                 self.fields[name] = Field(key.column, key.derive, pl.Series(["1"]))
 
@@ -66,8 +59,11 @@ class Vocabulary:
         for column, own in self._names.items():
             if own == name:
                 raise InputError(f'column "{column}" {UNUSABLE[self._spec.columns[column]]}.')
-        if (feature := self._known.get(name) or self._parsed(name)) is None:
-            hint = suggestion(name, self._choices(name))
+        naming = self._naming
+        feature = self._known.get(name) or (naming.feature(name) if naming else None)
+        if feature is None:
+            others = naming.like(name) if naming else []
+            hint = suggestion(name, [SCORE, *self.fields, *self._known, *others])
             hint += " Text goes in single quotes." * (quoted or not hint.endswith("?"))
             raise InputError(f'there is no column or feature "{written[:80]}". {hint}')
         self.features[name] = feature
@@ -92,46 +88,3 @@ class Vocabulary:
         signals = (Feature(name, "signal") for name in signals_of(self._spec, plan.gibberish))
         others = signals if plan.timing else plan_for(self._spec, None).features
         return {feature.name: feature for feature in (*others, *plan.features)}
-
-    def _parsed(self, name: str) -> Feature | None:
-        if (timing := self._plan.timing) is None:
-            return None
-        window = found[1] if (found := WINDOW.search(name)) else ""
-        for key, rest in self._keyed(name.removesuffix(f"_{window}")):
-            for measure, (kind, of) in self._measures(bool(window)).items():
-                if measure != rest:
-                    continue
-                longest = timing.horizon - timing.delay * (kind in LABELS)
-                if window and not 0 < microseconds(window) <= longest:
-                    raise InputError(
-                        f"the window of {name} must be above zero and at most {duration(longest)}."
-                    )
-                against = duration(timing.memory) if kind == "trend" else ""
-                return Feature(name, kind, key, window, of, against)
-        return None
-
-    def _keyed(self, name: str, key: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-        """Each way to read the start of a name as a key, with what is left."""
-        if key or name.startswith("all_"):
-            yield key, name if key else name.removeprefix("all_")
-        for part in self._keys:
-            if name.startswith(f"{part}_") and part not in key and len(key) < 4:
-                yield from self._keyed(name.removeprefix(f"{part}_"), (*key, part))
-
-    def _measures(self, windowed: bool) -> dict[str, tuple[str, str]]:
-        if windowed:
-            pairs = [(kind, "") for kind in WINDOWED] + [("distinct", key) for key in self._keys]
-            pairs += [(kind, value) for kind in OF_A_VALUE for value in self._values]
-        else:
-            pairs = [(f"seconds_{kind}", "") for kind in SINCE]
-            pairs += [("last_fraud", value) for value in self._values]
-        return {f"{kind}_{of}".rstrip("_"): (kind, of) for kind, of in pairs}
-
-    def _choices(self, name: str) -> list[str]:
-        choices = [SCORE, *self.fields, *self._known]
-        if self._plan.timing:
-            window = found[0] if (found := WINDOW.search(name)) else "_1h"
-            measures = [*self._measures(False), *(m + window for m in self._measures(True))]
-            keys = [key for key in self._keys if key[:1] == name[:1]][:20]
-            choices += [f"{key}_{measure}" for key in ("all", *keys) for measure in measures[:300]]
-        return choices

@@ -57,6 +57,8 @@ def train(
 
     progress("Keeping the history", None)
     held_out = parts.fitted | parts.judged
+    # The final committee knows the later fraud rate, so must not be corrected for it a second time.
+    opinions[:, parts.judged] += final.base - np.mean([trial.base for trial in trials])
     blend, policy = _calibrate(examples, opinions, final.prior, examples.fraud, held_out)
     trees = final.blended(blend)
     used = trees.used if len(trees.used) else np.zeros(1, np.uint32)
