@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from tillwatch.errors import InputError
     from tillwatch.identity import gibberish, name_email_match
     from tillwatch.library import features, load, train
+    from tillwatch.live import Service
     from tillwatch.model import Model
     from tillwatch.spec import Spec
 
 __all__ = [
     "InputError",
     "Model",
+    "Service",
     "Spec",
     "features",
     "gibberish",
@@ -25,6 +27,7 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "Model": "model",
+    "Service": "live",
     "Spec": "spec",
     "features": "library",
     "gibberish": "identity",

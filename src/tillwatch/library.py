@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from tillwatch.errors import InputError
 from tillwatch.featurize.source import Source
 from tillwatch.featurize.table import feature_table
 from tillwatch.ingest import Sources, read_events
@@ -74,4 +75,8 @@ def load(path: AnyPath) -> Model:
 
 
 def _spec(spec: Spec | AnyPath | None) -> Spec | None:
-    return spec if spec is None or isinstance(spec, Spec) else Spec.load(spec)
+    if isinstance(spec, str | os.PathLike):
+        return Spec.load(spec)
+    if spec is not None and not isinstance(spec, Spec):
+        raise InputError(f"a spec is a tillwatch.Spec or a path, not a {type(spec).__name__}.")
+    return spec

@@ -47,7 +47,8 @@ def test_features_are_written_in_input_order(command, new_orders):
         ("train few.csv --out .", "holds other files"),
         ("score model narrow.csv --out old.csv", "total"),
         ("score model few.csv --out few.csv", "one of the inputs"),
-        ("score model few.csv --out model/model.json", "one of the inputs"),
+        ("score model few.csv --out model/model.json", "model/model.json is"),
+        ("score model few.csv --out old.csv --rejects model/model.json", "part of a model"),
         ("score nowhere few.csv --out old.csv", "is not a model"),
         ("demo --out model", "not the demo's folder"),
     ],
@@ -86,3 +87,10 @@ def test_help_loads_no_heavy_library():
     script = "import sys, tillwatch.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"polars", "numba", "numpy", "xgboost"} & set(loaded)
+
+
+def test_init_keeps_a_spec_that_was_edited(command, new_orders):
+    new_orders.select(COLUMNS).write_csv("new.csv")
+    Path("spec.toml").write_text("# my corrections")
+    assert "spec.toml.1.bak" in command("init", "new.csv", "--out", "spec.toml")[1]
+    assert Path("spec.toml.1.bak").read_text() == "# my corrections"

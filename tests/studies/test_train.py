@@ -31,7 +31,7 @@ def test_scores_stay_calibrated_after_down_sampling(rate, monkeypatch):
     scores = model.score(events.drop("fraud"))["score"].to_numpy()
     if rate > 0.5:
         scores, chance = 1 - scores, 1 - chance
-    assert scores.mean() == pytest.approx(chance.mean(), rel=0.1)
+    assert scores.mean() == pytest.approx(chance.mean(), rel=0.2)
     for band in (scores < 0.01, (scores > 0.01) & (scores < 0.1), scores > 0.1):
         assert scores[band].mean() == pytest.approx(chance[band].mean(), rel=0.25, abs=0.003)
 

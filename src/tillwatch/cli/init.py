@@ -32,6 +32,7 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Infer what the columns mean, and write that as a commented spec to correct."""
+    import itertools
     import json
     import secrets
 
@@ -55,6 +56,12 @@ def init(
     )
     if out is not None:
         text = spec_text(found, given)
+        if out.exists() and (earlier := out.read_bytes()) != text.encode():
+            # It may hold the user's corrections.
+            names = (out.with_name(f"{out.name}.{n}.bak") for n in itertools.count(1))
+            backup = next(name for name in names if not name.exists())
+            replace_file(backup, lambda draft: draft.write_bytes(earlier))
+            found.notes.append(f"The earlier {out} is kept as {backup}.")
         replace_file(out, lambda draft: draft.write_text(text, encoding="utf-8"))
     if as_json:
         summary = {"events": len(found.table), "labels": len(found.labels), "notes": found.notes}

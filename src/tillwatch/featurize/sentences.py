@@ -32,6 +32,10 @@ def _standing(deviations: float) -> str:
     return f"{abs(deviations):,.1f} standard deviations {side}" if abs(deviations) >= 0.05 else "at"
 
 
+def _is_new(key: str) -> str:
+    return key.replace(" with ", " was never seen with ", 1) if " with " in key else f"{key} is new"
+
+
 def _no_past(w: Words) -> str:
     return f"no other {w.of} {w.source}{w.during} to compare with"
 
@@ -64,7 +68,7 @@ SENTENCES: dict[str, tuple[Callable[[float, Words], str], Callable[[Words], str]
         lambda w: f"the first {w.event} {w.source}",
     ),
     "seconds_since_first": (
-        lambda v, w: f"{w.key} was first seen {lasting(v)} earlier" if v else f"{w.key} is new",
+        lambda v, w: f"{w.key} was first seen {lasting(v)} earlier" if v else _is_new(w.key),
         _no_past,
     ),
     "fraud_count": (lambda v, w: f"{counted(v, 'known fraud')} {w.source}{w.lately}", _no_past),
@@ -141,6 +145,8 @@ def sentence(plan: Plan, feature: Feature) -> Say:
     def say(value: float, event: Event) -> str:
         if math.isnan(value) and any(event[column] is None for column in columns):
             return _absent(tuple(columns), event, feature)
+        if feature.kind in ("sum", "mean") and _is_own(value, event[columns[-1]]):
+            return f"{fixed['of']} is {figure(value)}"
         named = [
             f"{key.noun} {_shown(event[key.column])}" if printed else f"this {key.noun}"
             for key, printed in zip(keys, is_printed, strict=True)
@@ -150,6 +156,11 @@ def sentence(plan: Plan, feature: Feature) -> Say:
         return absent(words) if math.isnan(value) else present(value, words)
 
     return say
+
+
+def _is_own(value: float, own: object) -> bool:
+    """A sum or mean of this event alone must not sound like a history."""
+    return isinstance(own, float) and math.isclose(value, own, rel_tol=1e-6)
 
 
 def _absent(columns: tuple[str, ...], event: Event, feature: Feature) -> str:

@@ -70,6 +70,16 @@ def assign_roles(sheets: Sequence[Sheet], spec: Spec, log: Log) -> Assignment:
     return Assignment(in_file_order, frozenset(guesses), left_out)
 
 
+def check_ids_are_no_cards(sheets: Sequence[Sheet], spec: Spec) -> None:
+    """Ids are written out again, and in scoring it is too late to give the column another role."""
+    for sheet in sheets:
+        if (column := sheet.find(spec.column("id") or "")) and _holds_card_numbers(sheet, column):
+            raise InputError(
+                f"{sheet.name}, column {quoted(column)}: these ids are card numbers, which must "
+                "not be written out. Export the events with ids of their own."
+            )
+
+
 def column_of(table: pl.DataFrame, spec: Spec, role: str) -> pl.Series | None:
     name = spec.column(role)
     return None if name is None else table.get_column(name, default=None)

@@ -13,6 +13,7 @@ from tillwatch.ingest.assignment import (
     MAY_BE_ABSENT,
     Assignment,
     assign_roles,
+    check_ids_are_no_cards,
     column_of,
     columns_to_read,
     present_columns,
@@ -26,9 +27,10 @@ from tillwatch.ingest.joins import join
 from tillwatch.ingest.label_files import file_marks, is_bare_list
 from tillwatch.ingest.labels import Marks, Stream, column_marks, label_stream
 from tillwatch.ingest.log import Log, count, listing, quoted
-from tillwatch.ingest.money import conversion_columns, in_one_currency
-from tillwatch.ingest.outcomes import STOPPED, never_paid
+from tillwatch.ingest.money import check_no_currencies, conversion_columns, in_one_currency
+from tillwatch.ingest.outcomes import never_paid
 from tillwatch.ingest.profiles import profiles
+from tillwatch.ingest.reach import before_the_labels, unjoined
 from tillwatch.ingest.recognition import recognised
 from tillwatch.ingest.repeats import counted_once, stacked
 from tillwatch.ingest.sheet import Sheet
@@ -87,6 +89,9 @@ def read_events(
         spec = with_label(spec, label, sheets, label_sheets)
     assigned = assign_roles(sheets, spec, log) if inferring else Assignment(spec.columns)
     spec = replace(spec, columns=assigned.roles)
+    if not inferring:
+        check_no_currencies(sheets, spec, log)
+        check_ids_are_no_cards(sheets, spec)
 
     optional: Collection[str] = MAY_BE_ABSENT
     if purpose == "train":
@@ -118,22 +123,10 @@ def read_events(
     log.write_rejects(spec.having("card"), secret)
     kept = [name for name in roles if spec.columns[name] not in ("ignore", "label", "label_time")]
     lent = [n for n in sheets[0].having("reference") if n not in own_columns and n in table]
-    unreachable = _unreachable(table, spec, lent, stream.labels, log) if lent else ()
+    unreachable = unjoined(table, spec, lent, stream.labels, log) if lent else ()
+    if purpose == "train" and label_sheets and spec.column("label") not in roles:
+        unreachable += before_the_labels(table, spec, stream.labels, log)
     return Events(spec, table.select(kept), stream.labels, log.notes, left_out, unreachable)
-
-
-def _unreachable(
-    table: pl.DataFrame, spec: Spec, lent: list[str], labels: pl.DataFrame, log: Log
-) -> tuple[int, ...]:
-    """The orders that no payment was joined to, unless labels name such orders in another way."""
-    unjoined = table.select(pl.all_horizontal(pl.col(n).is_null() for n in lent)).to_series()
-    if (outcomes := column_of(table, spec, "outcome")) is not None:
-        unjoined &= ~outcomes.is_in(STOPPED).fill_null(False)
-    rows = unjoined.arg_true()
-    if not len(rows) or labels["row"].is_in(rows.cast(pl.Int64).implode()).any():
-        return ()
-    log.note(f"No dispute can name {count(len(rows), 'event')} with no payment: they stay unknown.")
-    return tuple(rows)
 
 
 def _sheets(sources: Sources, spec: Spec, log: Log) -> list[Sheet]:

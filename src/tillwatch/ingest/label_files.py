@@ -10,7 +10,7 @@ from tillwatch.ingest.columns import Typist
 from tillwatch.ingest.directory import Directory
 from tillwatch.ingest.labels import Marks
 from tillwatch.ingest.links import key_texts
-from tillwatch.ingest.log import count, listing
+from tillwatch.ingest.log import count, listing, quoted
 from tillwatch.ingest.meanings import label_meaning, plain
 from tillwatch.ingest.profiles import Profile, profiles
 from tillwatch.ingest.ranks import label_rank, names_an_event
@@ -76,7 +76,7 @@ def _with_roles(
     sheet: Sheet, directory: Directory, label: str | None, spec: Spec, training: bool
 ) -> Sheet:
     columns = list(profiles(sheet).values())
-    header = sheet.find(label or spec.column("label") or "") or _verdict_column(columns)
+    header = sheet.find(label or spec.column("label") or "") or _verdict_column(sheet, columns)
     time = sheet.find(spec.column("label_time") or "") or _time_column(columns, spec)
     rest = [column for column in columns if column.name not in (header, time)]
     if not (keys := _key_columns(rest, directory, spec, training)):
@@ -88,20 +88,28 @@ def _with_roles(
     return replace(sheet, roles=dict.fromkeys(keys, "reference") | roles)
 
 
-def _verdict_column(columns: list[Profile]) -> str | None:
+def _verdict_column(sheet: Sheet, columns: list[Profile]) -> str | None:
     """None means that the file simply lists frauds."""
 
     def holds_verdicts(column: Profile) -> bool:
         meanings = {label_meaning(plain(text)) for text in column.texts.unique()}
         plainly = None not in meanings and meanings != {"unknown"} and len(columns) <= 3
-        return column.says(VERDICT_WORDS) or (plainly and not column.says(w.KEY))
+        if column.says(VERDICT_WORDS) or not plainly or column.says(w.KEY):
+            return column.says(VERDICT_WORDS)
+        if {plain(text) for text in column.texts.unique()} == {"0", "1"} and len(columns) > 2:
+            raise InputError(
+                f"{sheet.name}: cannot tell whether the yes and no in {quoted(column.name)} say "
+                "which events were fraud. If they do, name it with --label. If every row is a "
+                "fraud, remove that column."
+            )
+        return True
 
     used = [column for column in columns if column.kind != "empty"]
     ranks = {column.name: rank for column in used if (rank := label_rank(column)) is not None}
     named = sorted(ranks, key=ranks.__getitem__)
     named += [column.name for column in used if column.says(w.REASON)]
-    named += [c.name for c in used if c.kind in ("flag", "text") and holds_verdicts(c)]
-    return next(iter(named), None)
+    others = (c.name for c in used if c.kind in ("flag", "text") and holds_verdicts(c))
+    return named[0] if named else next(others, None)
 
 
 def _time_column(columns: list[Profile], spec: Spec) -> str | None:

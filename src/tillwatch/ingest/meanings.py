@@ -26,7 +26,7 @@ FRAUD = re.compile(
 FRAUD_REASON = re.compile(
     r"fraud|betrug|unauthori[sz]ed|no cardholder authori|card (absent|not present)|stolen|lost card"
     r"|no autorizad|nao autorizad|non autoris|nicht autorisiert|account takeover|card testing"
-    r"|^(10 [1-5]|4837|4840|4849|4863|4870|4871|f(10|14|24|29|30|31)|ua0[1256])\b"
+    r"|^(10[ .][1-5]|4837|4840|4849|4863|4870|4871|f(10|14|24|29|30|31)|ua0[1256])\b"
 )
 DENIED = re.compile(r"\b(not?|non|not a) ?fraud|^tagged")
 
@@ -34,7 +34,7 @@ DENIED = re.compile(r"\b(not?|non|not a) ?fraud|^tagged")
 def plain(value: object) -> str:
     """One spelling for a value: 1, "TRUE" and "Sim" all give "1"."""
     text = str(value).strip().casefold()
-    if re.fullmatch(r"[-+]?\d{1,9}([.,]\d+)?(e[-+]?\d)?", text):
+    if re.fullmatch(r"[-+]?\d{1,9}([.,]\d+)?(e[-+]?\d\d?)?", text):
         return f"{float(text.replace(',', '.')):.10g}"
     if text in EMPTY_WORDS:
         return ""

@@ -10,7 +10,9 @@ from tillwatch.ingest.columns import SIGN
 from tillwatch.ingest.currencies import CODE_WORDS, currency_code
 from tillwatch.ingest.log import Log, count, listing, quoted
 from tillwatch.ingest.outcomes import never_paid
+from tillwatch.ingest.profiles import profile, spread
 from tillwatch.ingest.sheet import Sheet
+from tillwatch.ingest.text import read_text
 from tillwatch.ingest.words import words
 from tillwatch.spec import Currency, Spec
 
@@ -23,6 +25,25 @@ def conversion_columns(sheets: Sequence[Sheet], roles: dict[str, str]) -> dict[s
     used = {sheet.find(name) for sheet in sheets for name in roles}
     found = any(all(sheet.find(name) not in {None, *used} for name in extra) for sheet in sheets)
     return extra if found and {"amount", "currency"} <= set(roles.values()) else {}
+
+
+def check_no_currencies(sheets: Sequence[Sheet], spec: Spec, log: Log) -> None:
+    """A model that met no currency column takes all amounts as one currency. Are they?"""
+    if spec.column("currency") or not spec.column("amount"):
+        return
+    for sheet in sheets:
+        known = {sheet.find(name) for name in spec.columns}
+        for column in sheet.cells:
+            if column.name in known or not profile(spread(column)).holds_currencies:
+                continue
+            codes = set(read_text(column).str.to_uppercase().drop_nulls())
+            if len(codes | {spec.currency.base} - {None}) > 1:
+                raise InputError(
+                    f"{sheet.name} has amounts in {listing(sorted(codes), 6)}, but the model was "
+                    f"trained on one currency, with no column {quoted(column.name)}. Convert the "
+                    "amounts and remove that column, or train on an export that has it."
+                )
+            log.note(f"The amounts in {min(codes)} are taken to be in the currency of training.")
 
 
 def in_one_currency(
@@ -59,7 +80,8 @@ def in_one_currency(
         unpriced &= ~never_paid(outcomes)  # No money moved, and the attempt still counts.
     if unpriced.any():
         raise _no_rates(codes.filter(unpriced), str(base), spec.column("currency"), training)
-    log.note(f"Converted {count(int(foreign.sum()), 'amount')} to {base}.")
+    if done := values.filter(foreign).count():
+        log.note(f"Converted {count(done, 'amount')} to {base}.")
     return table.with_columns(values.alias(amounts.name)), Currency(base, rates)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from tillwatch.ingest.cards import is_card_number
 from tillwatch.ingest.clocks import is_clock
+from tillwatch.ingest.currencies import UNITS_PER_DOLLAR
 from tillwatch.ingest.numbers import read_flags, read_numbers
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.text import NO_KEY, read_keys, read_text
@@ -88,6 +89,11 @@ class Profile:
     def holds_card_numbers(self) -> bool:
         texts = self.texts.head(200)
         return sum(map(is_card_number, texts)) > 0.6 * len(texts)
+
+    @property
+    def holds_currencies(self) -> bool:
+        codes = self.texts.str.to_uppercase().is_in(list(UNITS_PER_DOLLAR))
+        return self.kind == "text" and int(codes.sum()) > 0.9 * len(codes)
 
     @cached_property
     def holds_epochs(self) -> bool:

@@ -42,6 +42,8 @@ def _guess(column: Profile, timed: bool) -> Guess:
         return Guess("ignore", why)
     if column.kind in ("email", "ip", "card"):
         return Guess(column.kind)
+    if column.holds_currencies:
+        return Guess("currency")
     if column.kind == "time" or column.holds_epochs:
         return Guess("date") if timed else Guess("ignore", "the events have no time to age it by")
     if role := _as_measure(column) or _as_personal(column):
@@ -60,6 +62,8 @@ def _why_unusable(column: Profile) -> str | None:
         return None
     if column.says({"risk", "radar"}) and column.says({"score", "level"}):
         return VERDICT
+    if column.says({"review", "moderation"}) and column.says(w.OUTCOME):
+        return LATER
     if column.says(w.LATER) or outcome_rank(column) is not None:
         return LATER
     return EDITABLE if column.says(w.EDITABLE) and column.kind == "text" else None
@@ -67,7 +71,7 @@ def _why_unusable(column: Profile) -> str | None:
 
 def _head(column: Profile) -> str:
     """The word that says what a column holds: "customer" in `customer_id`, "zip" in `ship_zip`."""
-    named = [word for word in column.words if word not in w.KEY | {"line", "metadata", "joined"}]
+    named = [word for word in column.words if word not in w.KEY | w.AFTER_THE_HEAD]
     return named[-1] if named else ""
 
 

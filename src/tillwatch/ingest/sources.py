@@ -109,10 +109,10 @@ def _as_polars(table: Any) -> pl.DataFrame:
         return table.collect()
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         return from_pandas(table)
-    if hasattr(table, "__arrow_c_stream__"):
+    if hasattr(table, "__arrow_c_stream__") and len(getattr(table, "shape", "2d")) == 2:
         return pl.DataFrame(table)
     raise InputError(
-        f"cannot read events from a {type(table).__name__}. "
+        f"cannot read events or labels from the type {type(table).__name__}. "
         "Give a path, or a Polars, pandas or Arrow table."
     )
 

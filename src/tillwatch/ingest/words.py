@@ -76,11 +76,18 @@ AMOUNT = [
     "cpc",
     "payout",
     "subtotal",
+    "kwota",
+    "belopp",
+    "belob",
+    "tutar",
     "金额",
+    "金額",
+    "합계",
     "сумма",
 ]
 AMOUNT_QUALIFIER = EVENT | _set(
-    "grand in asking list sales charged basket cart converted local gross total unit cents minor"
+    "grand in asking list sales charged basket cart converted local gross total unit cents minor "
+    "ttc ht brutto netto"
 )
 NOT_THE_AMOUNT = STATISTIC | _set(
     "tax taxes vat fee fees discount shipping refund refunded disputed dispute chargeback balance "
@@ -91,10 +98,19 @@ CURRENCY = _set("currency curr ccy moeda moneda divisa wahrung devise valuta")
 CARD = _set("card pan cc cartao tarjeta karte carte creditcard")
 NAME_OWNER = _set(
     "customer buyer billing shipping bill ship full first last card cardholder holder recipient "
-    "account client contact payer to on given family sender cliente kunde comprador"
+    "account client contact payer to on given family sender cliente kunde kunden "
+    "comprador complet completo"
 )
-NAME = _set("name nome nombre nom naam fullname firstname lastname surname cardholder")
-ADDRESS = _set("address addr street endereco direccion adresse strasse indirizzo rua")
+NAME = _set(
+    "name nome nombre nom naam fullname firstname lastname surname cardholder vorname nachname "
+    "prenom apellido sobrenome cognome nazwisko imie имя фамилия фио 氏名 名前 姓名 이름"
+)
+ADDRESS = _set(
+    "address addr street endereco direccion adresse strasse indirizzo rua anschrift adres "
+    "lieferadresse rechnungsadresse lieferanschrift rechnungsanschrift адрес 住所 地址 주소"
+)
+# Words that may follow the one that says what a column holds.
+AFTER_THE_HEAD = _set("line metadata joined livraison facturation entrega envio cobranca dostawy")
 PHONE = _set("phone telephone tel mobile msisdn telefone telefono telefon celular")
 COUNTRY = _set("country pais land pays nation")
 TEXT = _set("title description text message subject body descricao descripcion beschreibung titulo")
@@ -119,6 +135,8 @@ LATER = (
         "refund refunded attributed cancel cancelled canceled cancellation fulfilled fulfillment "
         "fulfilment shipped delivered settled settlement captured returned resolved resolution "
         "reviewed reviewer analyst investigation investigated updated modified closed banned "
+        "blocked erstattet erstattung storniert ruckbuchung ruckbuchungsgrund reembolso "
+        "reembolsado rembourse remboursement "
         "suspended removed takedown decision decline declined labeled labelled installed converted"
     )
     - _set("class target y bot")
@@ -139,6 +157,7 @@ STOP_QUALIFIER = _set("is was at on date time order payment utc")
 @lru_cache(maxsize=8_192)
 def words(header: str) -> tuple[str, ...]:
     """A header's words: "billingZip1" gives billing and zip."""
+    header = re.sub(r"(?i)\bn[°º]", "nr ", header)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[0-9]+", " ", header)
     joined = re.sub(r"(^|_)e_mail", r"\1email", identifier(f"x {spaced}")[2:])
     found: list[str] = []

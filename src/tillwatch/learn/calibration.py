@@ -13,7 +13,8 @@ WEIGHT_PRECISION, SHIFT_PRECISION = 100.0, 4.0
 
 
 def probability(log_odds: Floats) -> Floats:
-    return np.reciprocal(1 + np.exp(-np.clip(log_odds, -30, 30)))
+    scores: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -30, 30)))
+    return scores
 
 
 @dataclass(frozen=True)

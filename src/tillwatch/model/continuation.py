@@ -30,7 +30,7 @@ class Stretch:
 
 def continuation(history: History, plan: Plan, source: Source, notes: list[str]) -> list[Stretch]:
     chunk, numbers = source.chunk(plan), np.arange(len(source))
-    twins = _twins(history, plan, source)
+    twins = _twins(history, plan, source, chunk)
     has_ids = plan.spec.column("id") in source.events.table.columns and bool(history.ids.any())
     late = _labels_for_history(history, source, notes)
     old = int(np.searchsorted(source.time, history.start))
@@ -47,6 +47,13 @@ def continuation(history: History, plan: Plan, source: Source, notes: list[str])
     kept = np.arange(len(time))
     if not has_ids:
         kept = kept[(time < source.time[old]) | (time > source.time[-1])]
+        if (replaced := len(time) - len(kept)) > len(source) - old:
+            notes.append(
+                f"With no ids, these files replace the model's history over their span: "
+                f"{counted(replaced, 'event')} give way to {len(source) - old:,}. Windows miss the "
+                f"rest. Give all events from {moment(source.time[old])} on, or only those after "
+                f"{moment(history.clock)}."
+            )
     fresh = numbers[(twins < 0) & (numbers >= old)]
     order = np.argsort(np.concatenate([time[kept], source.time[fresh]]), kind="stable")
     merged = Chunk.joined([history.events[kept], chunk[fresh]])[order]
@@ -65,7 +72,7 @@ def continuation(history: History, plan: Plan, source: Source, notes: list[str])
     return [*stretches, Stretch(history.before, merged, known.reports, scored)]
 
 
-def _twins(history: History, plan: Plan, source: Source) -> Ints:
+def _twins(history: History, plan: Plan, source: Source, chunk: Chunk) -> Ints:
     """The ledger row with the same id as each event, or -1."""
     spec, secret = plan.spec, source.secret
     twins = look_up(id_hashes(source.table(slice(len(source))), spec, secret), history.ids)
@@ -75,14 +82,27 @@ def _twins(history: History, plan: Plan, source: Source) -> Ints:
         fingerprints(table, spec, secret) != history.fingerprints[twins[again]]
     )
     if len(changed):
-        column = str(spec.column("id"))
+        column, event = str(spec.column("id")), again[changed[:1]]
+        fields = _differing(plan, chunk[event], history.events[twins[event]])
         raise InputError(
             f'column "{column}": the id "{table[column][int(changed[0])]}" names another event in '
-            f"the model's history, with other fields ({counted(len(changed), 'id')} in all). If "
-            "events were edited since, train on the new export. If these ids only count rows, set "
+            f"the model's history, with {fields} ({counted(len(changed), 'id')} in all). If "
+            "events were edited since, leave them out, or train on the new export. "
+            "If these ids only count rows, set "
             'the column to "ignore" and train again.'
         )
     return twins
+
+
+def _differing(plan: Plan, new: Chunk, old: Chunk) -> str:
+    """The fields of one event that changed, as far as the ledger can tell."""
+    columns = [str(plan.spec.column("time"))] * bool(new.time != old.time)
+    columns += [plan.keys[name].column for name in plan.keys if new.keys[name] != old.keys[name]]
+    for name, value in plan.values.items():
+        if not np.allclose(new.values[name], old.values[name], equal_nan=True):
+            columns.append(value.columns[0])
+    named = " and ".join(f'"{column}"' for column in dict.fromkeys(columns))
+    return f"another {named}" if named else "other fields"
 
 
 def _labels_for_history(history: History, source: Source, notes: list[str]) -> Statements:

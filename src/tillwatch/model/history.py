@@ -119,7 +119,8 @@ def fingerprints(table: pl.DataFrame, spec: Spec, secret: bytes) -> Ints:
     """One hash of each event's fields, the same however its file was saved."""
     mixed = np.zeros(len(table), np.int64)
     for name, role in spec.columns.items():
-        if role not in CHANGEABLE:
+        # A converted amount changes when the processor's own rate replaces the usual one.
+        if role not in CHANGEABLE and not (role == "amount" and spec.currency.rates):
             column = table[name].to_physical()
             if column.dtype.is_float():
                 column = pl.Series(
@@ -128,6 +129,7 @@ def fingerprints(table: pl.DataFrame, spec: Spec, secret: bytes) -> Ints:
                     .view("i4")
                 )
             elif column.dtype == pl.String:
-                column = column.str.to_lowercase()
+                # Without what a column loses when it is read as numbers.
+                column = column.str.to_lowercase().str.replace(r"^[+0]+(\d)", "$1")
             mixed = mixed * 1_000_003 + hash_keys(column, secret)
     return mixed

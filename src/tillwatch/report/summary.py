@@ -6,6 +6,7 @@ from typing import Any
 from tillwatch.featurize.words import counted, percent
 
 Report = dict[str, Any]
+SUSPICIOUS_SHARE = 0.3
 
 
 def summary(report: Report) -> list[str]:
@@ -16,7 +17,7 @@ def summary(report: Report) -> list[str]:
         f"Judged on {counted(judged['events'], 'event')} {period or 'held out at random'}, "
         f"{judged['frauds']:,} of them fraud, by a model that saw none of them:",
         *_figures(judged),
-        f"  Declined {judged['declined']:,}, of which {judged['good_declined']:,} were good, and "
+        f"  Declined {judged['declined']:,} ({judged['good_declined']:,} of them good), and "
         f"sent {judged['reviewed']:,} to review. Approving all would have lost "
         f"{money(judged['fraud_loss'])}.",
     ]
@@ -26,6 +27,12 @@ def summary(report: Report) -> list[str]:
         )
     if judged["optimistic"]:
         lines.append(f"  These figures are optimistic: {judged['optimistic']}")
+    for name, share in report["top_features"].items():
+        if share >= SUSPICIOUS_SHARE:
+            lines.append(
+                f"  {name} carries {share:.0%} of the weight. If its column is filled in after the "
+                'decision, these figures are false: give it the role "ignore".'
+            )
     return [
         *lines,
         "",
@@ -57,7 +64,7 @@ def money(amount: float) -> str:
 
 FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "money_saved": ("Money saved", money),
-    "economic_efficiency": ("Economic Efficiency", "{:.0%}".format),
+    "economic_efficiency": ("Economic Efficiency", "{:z.0%}".format),
     "recall": ("Frauds flagged (recall)", percent),
     "recall_on_first_fraud": ("  a buyer's first fraud", percent),
     "precision": ("Flags right (precision)", percent),
