@@ -23,3 +23,9 @@ def test_spellings_of_a_number_stay_apart_and_the_secret_matters():
     hashes = hash_keys(texts, SECRET)
     assert len({*hashes, *hash_keys(texts, bytes(16)), MISSING}) == 2 * len(texts) + 1
     assert hash_keys(pl.Series(["", None]), SECRET).tolist() == [MISSING, MISSING]
+
+
+@given(st.lists(st.text() | st.none(), min_size=1, max_size=5))
+def test_a_text_hashes_alike_in_a_short_column_and_a_long_one(texts):
+    short, long = (hash_keys(pl.Series(texts * n, dtype=pl.String), SECRET) for n in (1, 300))
+    assert long[: len(texts)].tolist() == short.tolist()

@@ -16,6 +16,7 @@ Lanes = tuple[Word, Word, Word, Word]
 
 MISSING = 0
 SECRET_BYTES = 16
+FEW = 256  # values, for which Python is quicker than five calls to Polars
 LARGEST = Word(2**63 - 1)
 
 
@@ -29,10 +30,17 @@ def hash_keys(values: pl.Series, secret: bytes) -> Hashes:
         if values.has_nulls():
             hashes[values.is_null().to_numpy()] = MISSING
     else:
-        texts = values.cast(pl.String).fill_null("")
-        joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
-        _hash_texts(joined, texts.str.len_bytes().to_numpy(), k0, k1, hashes)
+        joined, lengths = _end_to_end(values)
+        _hash_texts(np.frombuffer(joined, np.uint8), lengths, k0, k1, hashes)
     return hashes
+
+
+def _end_to_end(values: pl.Series) -> tuple[bytes, NDArray[np.uint32]]:
+    if len(values) <= FEW and values.dtype == pl.String:
+        parts = [(text or "").encode() for text in values.to_list()]
+        return b"".join(parts), np.array([len(part) for part in parts], np.uint32)
+    texts = values.cast(pl.String).fill_null("")
+    return texts.str.join("").cast(pl.Binary).item(), texts.str.len_bytes().to_numpy()
 
 
 @jit
