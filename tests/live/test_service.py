@@ -315,3 +315,16 @@ def test_a_model_of_a_plain_table_is_served_too(past_orders, new_orders, tmp_pat
             answers = [service.decide(row) for row in part.iter_rows(named=True)]
             assert service.label(answers[0].id, "fraud").status == "recorded"
         assert [answer.score for answer in answers] == model.score(part)["score"].to_list()
+
+
+def test_a_dispute_overrules_the_undated_good_of_an_export_and_not_the_reverse(tmp_path):
+    watcher = Rule("watch", " + ".join(WATCHED) + " < 0", "review")
+    spec = Spec(columns=COLUMNS | {"bad": "label"}, labels=SMALL.labels, rules=(watcher,))
+    Model.from_spec(spec).save(tmp_path / "model")
+    with Service(tmp_path / "model") as service:
+        seen(service, "a", 0, bad=0)
+        assert service.label("a", "fraud", START + 10).status == "recorded"
+        seen(service, "a", 0, bad=0)
+        for at in (20, 4000):
+            assert seen(service, at, at)["ip_seconds_since_fraud"] == at
+        assert [one.label for one in service.event("a").labels] == ["good", "fraud"]

@@ -7,7 +7,8 @@ from tillwatch.api.metrics import Metrics
 from tillwatch.live import Service, StoreError
 from tillwatch.live.service import Request, Result
 
-MOST_WAITING = 4096
+MOST_WAITING, FULL_BATCH = 4096, 256
+TURNS_TO_READ = 3  # of the event loop, from bytes in a socket to a request in the queue
 NOT_READY = "the service is not ready: it is standing by, or catching up with its store."
 
 
@@ -27,11 +28,20 @@ class Desk:
             raise StoreError(f"the queue is full: {MOST_WAITING:,} events wait. Try again shortly.")
         loop = asyncio.get_running_loop()
         if not self._callers:
-            loop.call_soon(self._decide)
+            loop.call_soon(self._gather, 0, 0)
         results = loop.create_future()
         self._requests += requests
         self._callers.append((results, len(requests)))
         return results
+
+    def _gather(self, seen: int, quiet_turns: int) -> None:
+        """Take in what the sockets hold already, without ever waiting for more."""
+        waiting = len(self._requests)
+        quiet_turns = quiet_turns + 1 if waiting == seen else 0
+        if quiet_turns < TURNS_TO_READ and waiting < FULL_BATCH:
+            asyncio.get_running_loop().call_soon(self._gather, waiting, quiet_turns)
+        else:
+            self._decide()
 
     def _decide(self) -> None:
         requests, callers = self._requests, self._callers

@@ -41,13 +41,16 @@ def serve(
     ] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its private key.")] = None,
     snapshot_every: Annotated[
-        int, typer.Option(min=1, help="Events and reports between snapshots of the windows.")
-    ] = 50_000,
+        int | None, typer.Option(min=1, help="Events and reports between snapshots of the windows.")
+    ] = None,
 ) -> None:
     """Decide events over HTTP, and keep each one with its decision."""
     import logging
+    import os
     import sys
 
+    # Batches are small, so more threads would only spin. Polars reads this when it is imported.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from tillwatch.api import server
     from tillwatch.cli.console import COMPILING
     from tillwatch.jit import on_first_compilation

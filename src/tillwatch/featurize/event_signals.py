@@ -14,6 +14,7 @@ from tillwatch.spec import Spec
 
 Floats = NDArray[np.float64]
 DAY = 86400
+THURSDAY = 3  # days after Monday; 1970 began on one
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -95,15 +96,24 @@ def _cents(amount: str) -> Compute:
 
 
 def _hour(time: str, zone: str) -> Compute:
-    return lambda events: events[time].dt.convert_time_zone(zone).dt.hour().to_numpy()
+    return lambda events: _local_hours(events[time], zone) % 24
 
 
 def _weekday(time: str, zone: str) -> Compute:
-    return lambda events: events[time].dt.convert_time_zone(zone).dt.weekday().to_numpy()
+    return lambda events: (_local_hours(events[time], zone) // 24 + THURSDAY) % 7 + 1
+
+
+def _local_hours(times: pl.Series, zone: str) -> NDArray[Any]:
+    """Whole hours since 1970 on the zone's clocks."""
+    if zone != "UTC":
+        times = times.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    return times.to_numpy().view(np.int64) // 3_600_000_000
 
 
 def _day(date: str) -> Compute:
-    return lambda events: events[date].to_physical().to_numpy() / (DAY * 1e6)
+    return lambda events: (
+        (events[date].to_numpy() - np.datetime64(0, "us")) / np.timedelta64(DAY, "s")
+    )
 
 
 def _age(date: str, time: str) -> Compute:

@@ -1,8 +1,10 @@
 """The keys that roles imply: each column that links events, and the wider groups inside it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from tillwatch import identity
@@ -10,6 +12,8 @@ from tillwatch.featurize.words import noun, unique_names
 from tillwatch.spec import Spec
 
 Derive = Callable[[pl.Series], pl.Series]
+# One Polars expression costs as much as Python takes for this many rows.
+FEW = 128
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,39 @@ class Key:
 
 def _folded(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
-        return (values * 1e6).round().cast(pl.Int64, strict=False)
-    return values if values.dtype.is_integer() else values.cast(pl.String).str.to_lowercase()
+        return _millionths(values)
+    if values.dtype.is_integer():
+        return values
+    if (texts := _few_and_plain(values)) is not None:
+        return pl.Series(values.name, [text and text.lower() for text in texts], pl.String)
+    return values.cast(pl.String).str.to_lowercase()
+
+
+def _millionths(values: pl.Series) -> pl.Series:
+    numbers = values.to_numpy()
+    fits = np.abs(numbers) < 9e12
+    whole = pl.Series(values.name, np.rint(np.where(fits, numbers, 0) * 1e6).astype(np.int64))
+    return whole if fits.all() else whole.scatter(np.flatnonzero(~fits), None)
 
 
 def _part(pattern: str) -> Derive:
-    return lambda values: values.cast(pl.String).str.to_lowercase().str.extract(pattern)
+    search = re.compile(pattern).search
+
+    def derive(values: pl.Series) -> pl.Series:
+        if (texts := _few_and_plain(values)) is not None:
+            matches = (search((text or "").lower()) for text in texts)
+            return pl.Series(values.name, [match and match[1] for match in matches], pl.String)
+        return values.cast(pl.String).str.to_lowercase().str.extract(pattern)
+
+    return derive
+
+
+def _few_and_plain(values: pl.Series) -> list[str | None] | None:
+    """A live batch, unless it holds line breaks or new letters, where Python and Polars differ."""
+    if len(values) > FEW or values.dtype != pl.String:
+        return None
+    texts = values.to_list()
+    return texts if "".join(filter(None, texts)).isprintable() else None
 
 
 # The first three numbers of either kind of address: a /24 or a /48.

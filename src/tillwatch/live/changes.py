@@ -8,10 +8,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
-from tillwatch.featurize.keys import keys_of
 from tillwatch.ingest.cards import is_card_number
 from tillwatch.model import Model
-from tillwatch.policy.lists import Entry, ListName, entries_for
+from tillwatch.policy.lists import Entry, ListName, entries_for, listed_key
 from tillwatch.spec import Rule
 from tillwatch.store import log, settings
 from tillwatch.store.tables import ENTRIES
@@ -83,22 +82,21 @@ def listed(
 ) -> dict[Place, Listed]:
     """Each value is kept readable beside its hash, unless it may be a card's number."""
     entries = entries_for(model.spec, model.secret.key, name, key, values, until)
+    is_card = model.spec.columns[listed_key(model.spec, key)[1].column] == "card"
+
+    def readable(value: str) -> str | None:
+        # However it was quoted or spaced; tokens and fingerprints have letters.
+        is_number = (
+            is_card and sum(map(str.isdigit, value)) >= 12 and value.lower() == value.upper()
+        )
+        return value if value.isprintable() and not (is_number or is_card_number(value)) else None
+
     return _placed(
         [
-            Listed(
-                name, entry.key, entry.hash, _readable(model, entry, v), until, model.secret.check
-            )
-            for entry, v in zip(entries, map(str, values), strict=True)
+            Listed(name, entry.key, entry.hash, readable(str(value)), until, model.secret.check)
+            for entry, value in zip(entries, values, strict=True)
         ]
     )
-
-
-def _readable(model: Model, entry: Entry, value: str) -> str | None:
-    is_card = model.spec.columns[keys_of(model.spec)[entry.key].column] == "card"
-    may_be_number = (
-        is_card and sum(map(str.isdigit, value)) >= 12 and not any(map(str.isalpha, value))
-    )
-    return value if value.isprintable() and not (may_be_number or is_card_number(value)) else None
 
 
 def _placed(entries: Sequence[Listed]) -> dict[Place, Listed]:

@@ -11,7 +11,16 @@ from tillwatch.featurize.source import encode
 from tillwatch.ingest.log import quoted
 from tillwatch.ingest.outcomes import NEVER_PAID
 from tillwatch.live.layout import rows_of
-from tillwatch.live.messages import Answer, ConflictError, Event, News, TooOldError, answer, now
+from tillwatch.live.messages import (
+    AT_MATURITY,
+    Answer,
+    ConflictError,
+    Event,
+    News,
+    TooOldError,
+    answer,
+    now,
+)
 from tillwatch.live.reporting import Reporter, Subject
 from tillwatch.live.state import State
 from tillwatch.model.history import CHANGEABLE, fingerprints
@@ -110,27 +119,25 @@ def record_reports(
         if has_waiting or event.references or event.outcome or event.label:
             subject, said[at] = Subject(event.id, first + at, times[at]), []
             reporter.place = first + at + 1, times[at]
-            for news in _news(reporter.state, event, times[at]):
+            for news in _news(event):
                 reporter.add(subject, str(news.kind), news.known, news.source, said[at])
             reporter.link(subject, event.references, said[at])
     reporter.flush()
     return said
 
 
-def _news(state: State, event: Event, time: int) -> Iterator[News]:
+def _news(event: Event) -> Iterator[News]:
     if event.outcome:
         yield News((event.id,), event.outcome, source=event.source)
     if event.label:
-        timing = state.model.plan.timing
-        known = event.label_time or time + (timing.delay if timing else 0)
-        yield News((event.id,), event.label, known, source=event.source)
+        yield News((event.id,), event.label, event.label_time or AT_MATURITY, source=event.source)
 
 
 def update(reporter: Reporter, event: Event, subject: Subject) -> None:
     """An event that comes again may bring a newer outcome, label or references."""
     if event.references:
         reporter.tell(subject, News((), None, references=event.references))
-    for news in _news(reporter.state, event, subject.time):
+    for news in _news(event):
         reporter.tell(subject, news)
 
 
@@ -162,7 +169,7 @@ def _again(reporter: Reporter, event: Event, row: Any) -> Result:
 
 def stored_answer(row: Any) -> Answer:
     rules = row.rules.split(RULE_SEPARATOR) if row.rules else []
-    return answer(row.id, row.score, row.decision, row.reasons, rules, row.model, row.shadow)
+    return answer(row.id, row.score, row.decision, row.reasons, rules, row.model, bool(row.shadow))
 
 
 def _from_history(

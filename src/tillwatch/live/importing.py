@@ -14,7 +14,7 @@ from tillwatch.ingest.currencies import currency_code
 from tillwatch.ingest.log import count, quoted
 from tillwatch.live import deciding
 from tillwatch.live.cells import plain_values
-from tillwatch.live.messages import Event, Fields, News, now
+from tillwatch.live.messages import AT_MATURITY, Event, Fields, News, now
 from tillwatch.live.reader import IN_BASE_CURRENCY
 from tillwatch.live.reporting import Reporter, Subject
 from tillwatch.live.state import State
@@ -27,7 +27,7 @@ from tillwatch.windows.log import BEFORE_TIME
 
 ROWS_AT_ONCE = 10_000
 UNDECIDED = (None,) * 6
-Said = dict[int, list[tuple[str, int | None]]]  # by row: labels, and when each was known
+Said = dict[int, list[tuple[str, int]]]  # by row: labels, and when each was known
 
 
 @dataclass(frozen=True)
@@ -66,25 +66,21 @@ def import_events(reporter: Reporter, found: Events) -> Imported:
     return Imported(state.events - first, len(order) - (state.events - first), notes)
 
 
-def _append(
-    reporter: Reporter, events: list[Event], labels: list[list[tuple[str, int | None]]]
-) -> None:
+def _append(reporter: Reporter, events: list[Event], labels: list[list[tuple[str, int]]]) -> None:
     state, connection = reporter.state, reporter.connection
     model, layout, first = state.model, state.layout, state.events
-    delay = model.plan.timing.delay if model.plan.timing else 0
     stored = log.events_by_id(connection, [event.id for event in events])
     fresh, own_labels = [], []
     for event, own in zip(events, labels, strict=True):
         event.source = "import"
-        dated = [(kind, known or int(event.time or 0) + delay) for kind, known in own]
         if row := stored.get(event.id):
             subject, reporter.place = Subject(row.id, row.number, row.time), (first, BEFORE_TIME)
             deciding.update(reporter, event, subject)
-            for kind, known in dated:
+            for kind, known in own:
                 reporter.tell(subject, News((), kind, known, source=event.source))
         else:
             fresh.append(event)
-            own_labels.append(dated)
+            own_labels.append(own)
     if not fresh:
         return
     times = [int(event.time or 0) for event in fresh]
@@ -111,7 +107,7 @@ def _labels(reporter: Reporter, labels: pl.DataFrame) -> Said:
     others, received = [], now()
     columns = labels.select("row", "reference", pl.col("time").to_physical(), "fraud")
     for place, (row, name, known, fraud) in enumerate(columns.iter_rows()):
-        kind = "fraud" if fraud else "good"
+        kind, known = "fraud" if fraud else "good", known or AT_MATURITY
         if row is not None:
             said[row].append((kind, known))
         elif name:

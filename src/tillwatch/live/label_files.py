@@ -15,7 +15,7 @@ from tillwatch.ingest.log import Log
 from tillwatch.ingest.recognition import recognised
 from tillwatch.ingest.sources import read_sheets
 from tillwatch.ingest.times import DAY, MOMENT
-from tillwatch.live.messages import now
+from tillwatch.live.messages import AT_MATURITY, now
 from tillwatch.live.service import Service
 from tillwatch.store import log, waiting
 from tillwatch.store.database import InUseError
@@ -76,7 +76,7 @@ def _read(service: Service, files: Sources, column: str | None) -> tuple[list[La
             (reader.name(name, "id"),),
             "fraud" if fraud else "good",
             "file",
-            known and min(reader.check_past(known - DAY, "time") + DAY, received),
+            min(reader.check_past(known - DAY, "time") + DAY, received) if known else AT_MATURITY,
             received + place,
         )
         for place, (name, known, fraud) in enumerate(rows.drop_nulls("name").iter_rows())

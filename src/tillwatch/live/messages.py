@@ -13,6 +13,7 @@ from tillwatch.errors import InputError
 Fields = dict[str, Any]
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LABELS = ("fraud", "good")
+AT_MATURITY = -1  # when a label is known that a file gives with no time
 _BETWEEN_REASONS = re.compile(r'; (?=(?:[^"]*"[^"]*")*[^"]*$)')
 
 

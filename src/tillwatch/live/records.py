@@ -16,7 +16,7 @@ from tillwatch.live.reporting import logged
 from tillwatch.store import log
 
 
-class Labelled(Struct):
+class Labelled(Struct, frozen=True):
     label: str
     time: datetime
     source: str
@@ -60,6 +60,7 @@ def record(connection: Connection, reader: Reader, name: str) -> Record:
     if (row := logged(connection, [name])) is None:
         raise NotFoundError("no event in the store has this id or reference.")
     reports = log.reports_of(connection, [row.id])
+    labels = [Labelled(r.kind, moment(r.known), r.source) for r in reports if r.kind in LABELS]
     fields = row.fields and {
         column: moment(value) if _is_time(reader, column, value) else value
         for column, value in msgspec.json.decode(row.fields).items()
@@ -77,7 +78,7 @@ def record(connection: Connection, reader: Reader, name: str) -> Record:
         model=row.model,
         features=features_of(connection, row),
         references=sorted(log.references_of(connection, row.id)),
-        labels=[Labelled(r.kind, moment(r.known), r.source) for r in reports if r.kind in LABELS],
+        labels=list(dict.fromkeys(labels)),
         outcomes=[
             Outcome(r.kind, moment(r.known), r.source) for r in reports if r.kind not in LABELS
         ],

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
 from tillwatch.ingest.outcomes import NEVER_PAID
-from tillwatch.live.messages import LABELS, News, NotFoundError, Receipt, now
+from tillwatch.live.messages import AT_MATURITY, LABELS, News, NotFoundError, Receipt, now
 from tillwatch.live.state import State
 from tillwatch.store import log, waiting
 from tillwatch.store.log import Report
@@ -118,18 +119,21 @@ class Reporter:
     ) -> None:
         """Append a report, also to the event's `earlier` ones, unless they make it needless."""
         alike = [report for report in earlier if (report.kind in LABELS) == (kind in LABELS)]
-        if alike and _is_needless(kind, known, source, alike):
-            return
-        after, clock = self.place
+        (after, clock), timing = self.place, self.state.model.plan.timing
         time = max(subject.time, clock)
-        if kind in LABELS:
-            time = max(time, known or time, *(report.time for report in alike))
-        elif kind in UNDONE and (timing := self.state.model.plan.timing):
-            time = max(time, subject.time + timing.delay)
-        number, known = self.state.reports + len(self._reports), known or now()
-        report = Report(number, subject.id, subject.number, kind, source, known, time, after, clock)
-        self._reports.append(report)
-        earlier.append(report)
+        if known == AT_MATURITY or kind in UNDONE:
+            time = max(time, subject.time + (timing.delay if timing else 0))
+        time = max(time, known or time)
+        if alike and _is_needless(kind, known, time, source, alike, subject):
+            return
+        known = subject.time if known == AT_MATURITY else known or now()
+        # An earlier label that is still to take effect must not undo this one: so say it again.
+        pending = {one.time for one in alike if kind in LABELS and one.time > time}
+        for when in [time, *sorted(pending)]:
+            number = self.state.reports + len(self._reports)
+            said = (subject.id, subject.number, kind, source, known, when, after, clock)
+            self._reports.append(Report(number, *said))
+            earlier.append(self._reports[-1])
 
     def flush(self) -> None:
         log.append(self.connection, REFERENCES, self._references)
@@ -158,9 +162,18 @@ def logged(connection: Connection, names: Sequence[str]) -> Any:
     )
 
 
-def _is_needless(kind: str, known: int | None, source: str, alike: list[Report]) -> bool:
-    """A repeat, or old news that came late: webhooks repeat, and come in any order."""
-    last = alike[-1]
+def _is_needless(
+    kind: str, known: int | None, time: int, source: str, alike: list[Report], subject: Subject
+) -> bool:
+    """A repeat, or old news that came late: webhooks and exports repeat, and come in any order."""
+    last, kinds = alike[-1], [report.kind for report in alike]
     if kind not in LABELS:
-        return kind == last.kind or (kind == "paid" and last.kind in UNDONE and source != "api")
-    return kind == last.kind or (known is not None and known < last.known)
+        is_old = kind in kinds or (kind == "paid" and last.kind in UNDONE)
+        return kind == last.kind or (is_old and source not in ("api", "tillwatch"))
+    if kind == last.kind:
+        standing = takewhile(lambda report: report.kind == kind, reversed(alike))
+        return min(report.time for report in standing) <= time
+    if known == AT_MATURITY:
+        # A file of labels corrects; the label column of an export may just be out of date.
+        return source != "file" and last.known > subject.time
+    return known is not None and known < last.known

@@ -27,9 +27,7 @@ from tillwatch.store import snapshots, waiting
 from tillwatch.store.database import Database, StoreError, default_url
 
 LOG = logging.getLogger("tillwatch")
-# A restart replays at most about this many events and reports.
-SNAPSHOT_EVERY = 50_000
-LABELS_AT_ONCE = 200
+LABELS_AT_ONCE = 50  # Decisions wait meanwhile.
 
 # Requests are typed as late as they are decided, so that both are done by the same model.
 Request = Callable[[Reader], Event | News]
@@ -49,7 +47,7 @@ class Service:
         db: str | None = None,
         *,
         shadow: bool = False,
-        snapshot_every: int = SNAPSHOT_EVERY,
+        snapshot_every: int | None = None,
     ) -> None:
         self.folder, self.shadow, self._snapshot_every = Path(model), shadow, snapshot_every
         self.model = self._trained = Model.load(self.folder)  # with and without the store's rules
@@ -256,7 +254,6 @@ class Service:
                     if warmed:
                         warmed.catch_up(reporter.connection)
                         warmed.install(reporter.connection)
-                        waiting.try_again(reporter.connection)
                 state = warmed or reporter.state
                 if not warmed:
                     state.model, state.engine = model, model.engine_from(state.engine)
@@ -271,7 +268,7 @@ class Service:
     def _snapshot_if_due(self) -> None:
         if self._saving and self._saving.is_alive():
             return
-        if (state := self._state) and state.unsaved >= self._snapshot_every:
+        if (state := self._state) and state.needs_snapshot(self._snapshot_every):
             content = (self.database, state.snapshot_of, state.snapshot())
             self._saving = threading.Thread(target=_save, args=content, name="tillwatch-snapshot")
             self._saving.start()

@@ -19,12 +19,13 @@ from tillwatch.live.layout import Layout
 from tillwatch.live.past import Past, identity
 from tillwatch.live.reader import Reader
 from tillwatch.model import Model
-from tillwatch.store import log, settings, snapshots
+from tillwatch.store import log, settings, snapshots, waiting
 from tillwatch.store.log import Report
 from tillwatch.windows import FAILED, FRAUD, GOOD, VOIDED, Chunk, Reports
 from tillwatch.windows.log import BEFORE_TIME
 from tillwatch.windows.terms import Arrays, Ints
 
+SNAPSHOT_EVERY, SNAPSHOT_BYTES_PER_EVENT = 100_000, 1000
 KINDS = {"fraud": FRAUD, "good": GOOD, "failed": FAILED} | dict.fromkeys(
     ["declined", "cancelled", "refunded"], VOIDED
 )
@@ -41,6 +42,7 @@ class State:
         self.epoch = {"model": identity(model), "events": epoch[0], "reports": epoch[1]}
         self.events, self.reports = self._epoch = epoch
         self.clock = BEFORE_TIME
+        self._saved_bytes = 0
         self._saved = -len(self.past.history.events) if self.past.history else 0
         # The kernel's number for each ledger row, and for the log's last events before the epoch.
         self._of_ledger = self._of_log = np.empty(0, np.int64)
@@ -65,6 +67,7 @@ class State:
         if settings.read(connection, "epoch") != self.epoch:
             settings.write(connection, "epoch", self.epoch)
             self.layout.save(connection)
+            waiting.try_again(connection)
 
     def take(self, reports: Sequence[Report]) -> None:
         """Hand over reports at the place in the log where they stand."""
@@ -86,20 +89,25 @@ class State:
     def snapshot_of(self) -> dict[str, Any]:
         return self.epoch | {"program": version("tillwatch")}
 
-    @property
-    def unsaved(self) -> int:
-        """How much a restart would replay."""
-        return self.events + self.reports - self._saved
+    def needs_snapshot(self, every: int | None) -> bool:
+        """By default, larger snapshots are rarer, so that their cost for each event stays put."""
+        every = every or max(SNAPSHOT_EVERY, self._saved_bytes // SNAPSHOT_BYTES_PER_EVENT)
+        return self.events + self.reports - self._saved >= every
 
     def snapshot(self) -> Arrays:
-        self._saved = self.events + self.reports
         place = np.array([self.events, self.reports, self.clock])
         own = {"place": place, "ledger": self._of_ledger, "log": self._of_log}
-        return self.engine.builder.windows.snapshot() | own
+        arrays = self.engine.builder.windows.snapshot() | own
+        self._note_saved(arrays)
+        return arrays
+
+    def _note_saved(self, arrays: Arrays) -> None:
+        self._saved = self.events + self.reports
+        self._saved_bytes = sum(array.nbytes for array in arrays.values())
 
     def _restore(self, arrays: Arrays) -> None:
         self.events, self.reports, self.clock = arrays.pop("place").tolist()
-        self._saved = self.events + self.reports
+        self._note_saved(arrays)
         self._of_ledger, self._of_log = arrays.pop("ledger"), arrays.pop("log")
         self.engine = self.model.engine(arrays)
 

@@ -1,7 +1,7 @@
 """Appending to the log, and reading it back."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -33,7 +33,6 @@ _WHOLE = sa.select(EVENTS, DETAILS.c.fields, DETAILS.c.reasons).outerjoin(
     DETAILS, DETAILS.c.number == EVENTS.c.number
 )
 _WANTED: sa.BindParameter[Any] = sa.bindparam("wanted", expanding=True)
-_BY_ID = _WHOLE.where(EVENTS.c.id.in_(_WANTED))
 _BY_NUMBER = _WHOLE.where(EVENTS.c.number.in_(_WANTED))
 _REPORTS_OF = REPORTS.select().where(REPORTS.c.id.in_(_WANTED)).order_by(REPORTS.c.number)
 _REFERENCES_OF = sa.select(REFERENCES.c.name).where(REFERENCES.c.id == sa.bindparam("id"))
@@ -46,7 +45,7 @@ def append(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
         connection.exec_driver_sql(_insert(table, connection.dialect), list(rows))
 
 
-@cache
+@lru_cache(32)
 def _insert(table: Table, dialect: Dialect) -> str:
     """Compiled once: binding each row by name would cost more than writing it."""
     statement = str(table.insert().compile(dialect=dialect))
@@ -62,7 +61,18 @@ def ends(connection: Connection) -> tuple[int, int]:
 
 def events_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Any]:
     """With their fields and reasons, unless those were erased."""
-    return {row.id: row for row in _among(connection, _BY_ID, ids)}
+    found = {}
+    for part in _parts(ids):
+        query = _by_id(len(part), connection.dialect)
+        found |= {row.id: row for row in connection.exec_driver_sql(query, tuple(part)).all()}
+    return found
+
+
+@lru_cache(512)
+def _by_id(ids: int, dialect: Dialect) -> str:
+    """Compiled once for each size, since every decision asks."""
+    wanted = [sa.bindparam(f"id{place}", "") for place in range(ids)]
+    return str(_WHOLE.where(EVENTS.c.id.in_(wanted)).compile(dialect=dialect))
 
 
 def events_by_number(connection: Connection, numbers: Sequence[int]) -> dict[int, Any]:
