@@ -16,7 +16,7 @@ from random import Random
 
 import numpy as np
 import sources
-from fit import Corpus, count_words, fit_network, fit_tables
+from fit import Corpus, count_words, fit_network, fit_tables, with_keyboard_runs
 
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.identity.spelling import plain
@@ -64,7 +64,10 @@ def build_model(data: Path, dictionary: dict[str, list[str]]) -> GibberishModel:
         if len(addresses[source]) * ADDRESSES_FLAGGED >= 1
     ]
     bars = np.array([lowest_bar(whole, BARE_NAMES_FLAGGED), lowest_bar(part, ADDRESSES_FLAGGED)])
-    return replace(fit_tables(halves[0] + halves[1], random), network=network, bars=bars)
+    everything = halves[0] + halves[1]
+    model = fit_tables(everything, random)
+    vocabulary = with_keyboard_runs(model.vocabulary, everything)
+    return replace(model, vocabulary=vocabulary, network=network, bars=bars)
 
 
 def lowest_bar(groups: list[np.ndarray], share: float) -> float:

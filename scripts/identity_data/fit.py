@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
-from typists import mash
+from typists import LAYOUTS, mash
 
 from tillwatch.identity import ngrams
 from tillwatch.identity.letters import LONGEST_WORD, SCRIPTS, SYMBOLS, symbols_of, words_in
@@ -68,6 +68,15 @@ def fit_tables(corpus: Corpus, random: Random) -> GibberishModel:
     return GibberishModel(
         language, typists, vocabulary, np.zeros((FEATURES + 3, HIDDEN), np.float32), np.zeros(2)
     )
+
+
+def with_keyboard_runs(vocabulary: np.ndarray, corpus: Corpus) -> np.ndarray:
+    """Store "asdf" and its kind as mashing, so that no clash of hashes can pass one as a word."""
+    rows = [way for layout in LAYOUTS for row in layout[1:] for way in (row, row[::-1])]
+    runs = [row[at : at + size] for row in rows for size in range(4, 13) for at in range(len(row))]
+    real = (*corpus.addresses.values(), *corpus.names.values(), corpus.dictionary)
+    unreal = [w for w in count_words(runs) if len(w) >= 4 and not any(w in words for words in real)]
+    return ngrams.with_words(vocabulary, dict.fromkeys(unreal, 0))
 
 
 def _fit_vocabulary(weights: Counter[str], language: np.ndarray) -> np.ndarray:

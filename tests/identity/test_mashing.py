@@ -161,3 +161,8 @@ def test_importing_the_package_loads_no_heavy_library():
         "import sys, tillwatch.identity; print({'numba', 'polars', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
+
+
+def test_a_run_along_a_keyboard_row_is_mashing():
+    runs = ["asdf", "asdf asdf", "qwer", "lkjh", "zxcvb", "фыва", "12 asdfg Street"]
+    assert (gibberish(runs) >= 0.5).all()

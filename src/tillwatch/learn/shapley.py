@@ -11,55 +11,67 @@ from functools import partial
 
 import numpy as np
 
-from tillwatch.jit import in_parts, jit
-from tillwatch.learn.trees import Floats, Trees
-from tillwatch.windows.terms import Ints, Matrix, Rows
+from tillwatch.jit import in_parts, in_place, inline, jit
+from tillwatch.learn.trees import Floats, Singles, Trees
+from tillwatch.windows.terms import Ints, Marks, Matrix, Rows
+
+Index = np.uint64  # unsigned, so that Numba need not allow for counting from the end
 
 # At an edge, the event follows it, leaves here, or has left at an earlier split on that feature.
 FOLLOWS, LEAVES, HAS_LEFT = 0, 1, 2
-EVENTS_AT_ONCE = 64
-COST_IN_ROWS = 32
+# A split: its node, its left child and the last edge on its feature, all counted from their root,
+# then its feature, and whether a missing value goes right.
+NODE, LEFT, EARLIER, FEATURE, MISSING_RIGHT = range(5)
+POINTS = 4  # in one sweep; trees deeper than twice this take more sweeps
+COST_IN_ROWS = 64
 
 
 class Explainer:
     def __init__(self, trees: Trees) -> None:
-        self._trees = trees
-        parent, self._earlier, share, before = _edges(trees.child, trees.feature, trees.cover)
-        self._parent = parent
-        points, weights = np.polynomial.legendre.leggauss(max(1, (trees.depth + 1) // 2))
-        t, weights = (points + 1) / 2, weights / 2
-        z, z_before = share[:, None], before[:, None]
-        on, off, was = z * (1 - t) + t, z * (1 - t), z_before * (1 - t) + t
-        self._factors = np.stack([on / was, off / was, z / z_before + 0 * t], axis=-1)
-        credited = (1 - z_before) / was
-        credits = [(1 - z) / on - credited, -1 / (1 - t) - credited]
-        self._credits = np.stack([credit * weights for credit in credits], axis=-1)
+        earlier, share, before = _edges(trees.child, trees.feature, trees.cover)
+        self._tables = _tables(trees, share[:, None], before[:, None])
+        nodes = np.flatnonzero(~trees.is_leaf)
+        root, left = (
+            trees.roots[np.searchsorted(trees.roots, nodes, "right") - 1],
+            trees.child[nodes],
+        )
+        # The root's case is always FOLLOWS, so it stands in where there is no earlier edge.
+        places = [nodes - root, left - root, np.maximum(earlier[left] - root, 0)]
+        splits = np.c_[*places, trees.feature[nodes], trees.missing_right[nodes]].astype(np.uint32)
+        bounds = np.append(trees.roots, len(trees.child)).astype(np.int64)
+        self._widest = int(np.diff(bounds).max())
+        self._walk = (bounds, np.searchsorted(nodes, bounds), splits, trees.threshold[nodes])
 
     def contributions(self, matrix: Matrix) -> Floats:
         """What each feature adds to each event's log-odds, in the shape of `matrix`."""
-        trees, out = self._trees, np.zeros(matrix.shape)
-        work = partial(
-            _share_out,
-            np.append(trees.roots, len(trees.child)).astype(np.int64),
-            trees.child,
-            self._parent,
-            self._earlier,
-            trees.feature,
-            trees.threshold,
-            trees.missing_right,
-            trees.value,
-            self._factors,
-            self._credits,
-            np.ascontiguousarray(matrix),
-            out,
-        )
-        in_parts(work, matrix.shape[1], COST_IN_ROWS)
-        return out
+        events = np.ascontiguousarray(matrix.T)
+        out = np.zeros(events.shape)
+        in_parts(partial(self._fill, events, out), len(events), COST_IN_ROWS)
+        return out.T
+
+    def _fill(self, events: Matrix, out: Floats, start: int, end: int) -> None:
+        products = np.empty((self._widest, POINTS), np.float32)
+        cases = np.zeros(self._widest, np.uint8)
+        for table in self._tables:
+            _share_out(*self._walk, table, events[start:end], products, cases, out[start:end])
+
+
+def _tables(trees: Trees, z: Floats, z_before: Floats) -> Singles:
+    """By sweep, edge and case: the factor of the product at each point, then the credits."""
+    sweeps = max(1, -(-trees.depth // (2 * POINTS)))
+    points, weights = np.polynomial.legendre.leggauss(sweeps * POINTS)
+    t, weights = (points + 1) / 2, weights / 2
+    on, off, was = z * (1 - t) + t, z * (1 - t), z_before * (1 - t) + t
+    credited, value = (1 - z_before) / was, np.where(trees.is_leaf, trees.value, 1)[:, None]
+    factors = np.array([on / was, off / was, z / z_before + 0 * t]) * value
+    credits = np.array([(1 - z) / on - credited, -1 / (1 - t) - credited, 0 * on]) * weights
+    both = np.array([factors, credits], np.float32).reshape(2, 3, len(z), sweeps, POINTS)
+    return np.ascontiguousarray(both.transpose(3, 2, 1, 0, 4)).reshape(sweeps, -1)
 
 
 @jit
-def _edges(child: Rows, feature: Rows, cover: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-    """Of the edge into each node: its parent, the last edge on its feature, z after, z before."""
+def _edges(child: Rows, feature: Rows, cover: Floats) -> tuple[Ints, Floats, Floats]:
+    """Of the edge into each node: the last edge on its feature, and z after and before it."""
     nodes = len(child)
     parent, earlier = np.full(nodes, -1), np.full(nodes, -1)
     share, before = np.ones(nodes), np.ones(nodes)
@@ -74,66 +86,52 @@ def _edges(child: Rows, feature: Rows, cover: Floats) -> tuple[Ints, Ints, Float
             if parent[edge] >= 0:
                 earlier[below], before[below] = edge, share[edge]
             share[below] = before[below] * cover[below] / cover[node]
-    return parent, earlier, share, before
+    return earlier, share, before
 
 
-@jit
+@inline
+def _entry(root: int, node: Index, cases: Marks) -> Index:
+    """Where the table holds the factors of the edge into this node."""
+    return ((Index(root) + node) * Index(3) + Index(cases[node])) * Index(2 * POINTS)
+
+
+@in_place
 def _share_out(
-    bounds: Ints,
-    child: Rows,
-    parent: Ints,
-    earlier: Ints,
-    feature: Rows,
-    threshold: Matrix,
-    missing_right: np.ndarray,
-    value: Floats,
-    factors: Floats,
-    credits: Floats,
-    matrix: Matrix,
+    roots: Ints,
+    first_splits: Ints,
+    splits: Rows,
+    thresholds: Singles,
+    table: Singles,
+    events: Matrix,
+    products: Singles,
+    cases: Marks,
     out: Floats,
-    start: int,
-    end: int,
 ) -> None:
-    points, widest = factors.shape[1], np.diff(bounds).max()
-    for first in range(start, end, EVENTS_AT_ONCE):
-        events, at = np.uint64(min(EVENTS_AT_ONCE, end - first)), np.uint64(first)
-        products = np.empty((widest, points, np.int64(events)))
-        cases = np.zeros((widest, np.int64(events)), np.int64)
-        for tree in range(len(bounds) - 1):
-            root = bounds[tree]
-            products[0] = 1.0
-            for node in range(root + 1, bounds[tree + 1]):
-                up = parent[node]
-                here, above = np.uint64(node - root), np.uint64(up - root)
-                # The root's case is always FOLLOWS, which stands in for no earlier split.
-                last = np.uint64(max(earlier[node] - root, 0))
-                f, edge, is_right = feature[up], threshold[up], node != child[up]
-                missing = missing_right[up]
-                for i in range(events):
-                    number = matrix[f, at + i]
-                    right = (number >= edge) | (np.isnan(number) & missing)
-                    case = FOLLOWS if right == is_right else LEAVES
-                    cases[here, i] = case if cases[last, i] == FOLLOWS else HAS_LEFT
-                scale = value[node] if child[node] == node else 1.0
-                for q in range(points):
-                    follows, leaves = factors[node, q, FOLLOWS], factors[node, q, LEAVES]
-                    has_left = factors[node, q, HAS_LEFT]
-                    for i in range(events):
-                        case = cases[here, i]
-                        factor = (
-                            follows if case == FOLLOWS else leaves if case == LEAVES else has_left
-                        )
-                        products[here, q, i] = products[above, q, i] * factor * scale
-            for node in range(bounds[tree + 1] - 1, root, -1):
-                here, f = np.uint64(node - root), feature[parent[node]]
-                below = np.uint64(child[node] - root)
-                for q in range(points):
-                    if child[node] != node:
-                        for i in range(events):
-                            right_side = products[below + np.uint64(1), q, i]
-                            products[here, q, i] = products[below, q, i] + right_side
-                    follows, leaves = credits[node, q, FOLLOWS], credits[node, q, LEAVES]
-                    for i in range(events):
-                        case = cases[here, i]
-                        credit = follows if case == FOLLOWS else leaves if case == LEAVES else 0.0
-                        out[f, at + i] += products[here, q, i] * credit
+    for tree in range(len(roots) - 1):
+        root, first, last = roots[tree], first_splits[tree], first_splits[tree + 1]
+        for event in range(len(events)):
+            for q in range(POINTS):
+                products[0, q] = 1
+            for split in range(first, last):
+                at = Index(split)
+                node, number = splits[at, NODE], events[event, splits[at, FEATURE]]
+                is_missing = np.isnan(number) & (splits[at, MISSING_RIGHT] != 0)
+                goes_right = (number >= thresholds[at]) | is_missing
+                has_left = cases[splits[at, EARLIER]] != FOLLOWS
+                for side in range(2):
+                    child = Index(splits[at, LEFT] + side)
+                    cases[child] = HAS_LEFT if has_left else LEAVES * (goes_right ^ side)
+                    factors = _entry(root, child, cases)
+                    for q in range(POINTS):
+                        products[child, q] = products[node, q] * table[factors + Index(q)]
+            for split in range(last - 1, first - 1, -1):
+                at = Index(split)
+                node, left = splits[at, NODE], Index(splits[at, LEFT])
+                right, credit = left + Index(1), np.float32(0)
+                on_left, on_right = _entry(root, left, cases), _entry(root, right, cases)
+                for q in range(POINTS):
+                    of_left, of_right = products[left, q], products[right, q]
+                    place = Index(POINTS + q)
+                    credit += of_left * table[on_left + place] + of_right * table[on_right + place]
+                    products[node, q] = of_left + of_right
+                out[event, splits[at, FEATURE]] += credit
