@@ -25,8 +25,8 @@ def hash_keys(values: pl.Series, secret: bytes) -> Hashes:
     k0, k1 = np.frombuffer(secret, "<u8")
     hashes = np.empty(len(values), np.int64)
     if values.dtype.is_signed_integer() and values.dtype != pl.Int128:
-        numbers = values.cast(pl.Int64).fill_null(0).to_numpy()
-        _hash_numbers(np.ascontiguousarray(numbers), k0, k1, hashes)
+        numbers = (values.fill_null(0) if values.has_nulls() else values).to_numpy()
+        _hash_numbers(np.ascontiguousarray(numbers, np.int64), k0, k1, hashes)
         if values.has_nulls():
             hashes[values.is_null().to_numpy()] = MISSING
     else:

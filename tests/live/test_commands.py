@@ -150,3 +150,16 @@ def test_a_store_that_cannot_be_opened_does_not_show_its_password(postgres):
     with pytest.raises(InputError, match="does not exist") as refusal:
         Database(postgres.url("absent").replace("shop@", "shop:hunter2@"))
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_spec_settles_the_dates_of_a_file_of_labels(command, folder, orders, tmp_path):
+    with Service(folder) as service:
+        scores(service, orders[:1])
+    (tmp_path / "a.csv").write_text(
+        f"order_id,reported\n{orders[0]['order_id']},01/02/2026 10:00\n"
+    )
+    (tmp_path / "formats.toml").write_text('[formats]\ndates = "day-first"\n')
+    assert "day or the month first" in command("labels", folder, "a.csv")[2]
+    assert command("labels", folder, "a.csv", "--spec", "formats.toml")[0] == 0
+    with Service(folder) as service:
+        assert service.event(orders[0]["order_id"]).labels[0].time.month == 2

@@ -122,7 +122,7 @@ def test_a_full_disk_answers_503_and_counts_nothing(serve, folder, orders, check
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     assert send(orders[0]).status_code == 200
-    limit_files((folder / "live.db-wal").stat().st_size + 100_000)
+    limit_files(folder.with_suffix(".db-wal").stat().st_size + 100_000)
     replies = [send(order) for order in orders[1:30]]
     refused = next(reply for reply in replies if reply.status_code != 200)
     assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")

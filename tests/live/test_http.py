@@ -23,6 +23,10 @@ def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
+def stored_bytes(server):
+    return b"".join(server.folder.with_suffix(end).read_bytes() for end in (".db", ".db-wal"))
+
+
 def test_an_order_from_checkout_to_chargeback(server, orders):
     order = orders[0] | {"order_id": "#1001/a", "status": None}
     answer = server.post("/v1/events", json=order).json()
@@ -115,7 +119,7 @@ def test_a_checkouts_key_decides_but_cannot_change_rules_and_can_be_revoked(
         ("GET", "/v1/events/1"),
     ):
         assert server.request(method, path, headers=bearer(key)).status_code == 403
-    assert all(key.encode() not in file.read_bytes() for file in server.folder.glob("live.db*"))
+    assert key.encode() not in stored_bytes(server)
     assert command("keys", "add", server.folder, "web-shop")[0] == 2
     assert command("keys", "revoke", server.folder, "web-shop")[0] == 0
     server.wait_for(401, "/openapi.json", headers=bearer(key))
@@ -138,7 +142,7 @@ def test_rules_and_lists_change_without_a_restart(server, orders):
     assert answer["rules"] == ["block list: card"]
     assert server.post("/v1/lists/block/remove", json=cards).status_code == 200
     assert server.get("/v1/lists/block").json() == []
-    assert all(b"4242 4242" not in f.read_bytes() for f in server.folder.glob("live.db*"))
+    assert b"4242 4242" not in stored_bytes(server)
 
 
 def test_the_openapi_document_follows_the_spec(server):

@@ -65,6 +65,7 @@ def serve(service: Service, address: Address, say: Callable[[str], None]) -> Non
             host = f"[{address.host}]" if ":" in address.host else address.host
             url = f"http{'s' * config.is_ssl}://{host}:{listener.getsockname()[1]}"
             mode = " in shadow mode, approving everything" * service.shadow
+            say(f"The store is {service.database.name}.")
             say(f"Serving model {service.model.version} at {url}{mode}.")
             # What is loaded by now stays, so the collector need not stop a decision to search it.
             gc.freeze()

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when run, so that `--help` stays quick."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,8 @@ def tillwatch() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal can show every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tillwatch")
     except InputError as error:

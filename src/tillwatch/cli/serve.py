@@ -17,7 +17,7 @@ DbOption = Annotated[
         "--db",
         metavar="URL",
         envvar="TILLWATCH_DB",
-        help="The store: sqlite:///PATH or postgresql://... By default, live.db in MODEL.",
+        help="The store: sqlite:///PATH or postgresql://... By default, the file MODEL.db.",
     ),
 ]
 

@@ -14,6 +14,7 @@ from tillwatch.cli.options import (
     OutOption,
     RejectsOption,
 )
+from tillwatch.cli.score import FormatsOption
 from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
 
 SHOWN = 5
@@ -23,6 +24,7 @@ def import_(
     model: ServedArgument,
     events: EventsArgument,
     db: DbOption = None,
+    spec: FormatsOption = None,
     labels: LabelsOption = None,
     join: JoinOption = None,
     rejects: RejectsOption = None,
@@ -32,7 +34,7 @@ def import_(
     from tillwatch.live import Service
 
     with Service(model, db) as service:
-        done = service.import_events(events, labels=labels, joins=join, rejects=rejects)
+        done = service.import_events(events, labels, join, rejects, spec)
     known = f" The store held {done.known:,} more already." * bool(done.known)
     print(*done.notes, f"Imported {count(done.added, 'event')}.{known}", sep="\n")
 
@@ -43,6 +45,7 @@ def labels(
         list[str], typer.Argument(metavar="FILES...", help="Disputes, chargebacks or verdicts.")
     ],
     db: DbOption = None,
+    spec: FormatsOption = None,
     label: LabelOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -56,7 +59,7 @@ def labels(
 
     existing_store(model, db).close()
     with closing(Service(model, db)) as service:
-        done = add_labels(service, files, label)
+        done = add_labels(service, files, label, spec)
     if as_json:
         print(json.dumps(vars(done)))
         return

@@ -8,7 +8,7 @@ import polars as pl
 
 from tillwatch.featurize.groups import Groups
 from tillwatch.featurize.plan import Feature, Plan
-from tillwatch.jit import together
+from tillwatch.jit import jit, together
 from tillwatch.spec import microseconds
 from tillwatch.windows import Chunk, Measure, Timing, Windows
 from tillwatch.windows.terms import Ints, Matrix
@@ -36,7 +36,7 @@ class Builder:
         rows: dict[Measure, int] = {}
         # Each is a feature's row, then the rows that it is made from.
         self._copies: list[tuple[int, int]] = []
-        self._quotients: list[tuple[int, int, int]] = []
+        quotients: list[tuple[int, int, int]] = []
         self.height = len(plan.features)
         windowed = [
             (r, f) for r, f in enumerate(plan.features) if plan.timing and f.kind != "signal"
@@ -45,7 +45,7 @@ class Builder:
             window = microseconds(feature.window or "0s")
             if feature.kind in QUOTIENTS:
                 top, bottom = QUOTIENTS[feature.kind](feature, window)
-                self._quotients.append((row, self._row(rows, top), self._row(rows, bottom)))
+                quotients.append((row, self._row(rows, top), self._row(rows, bottom)))
             elif feature.kind == "last_fraud_ratio":
                 ratio = Measure("ratio", feature.key[1:], window, feature.of)
                 self._row(rows, ratio)
@@ -54,6 +54,7 @@ class Builder:
                 measure = Measure(feature.kind, feature.key, window, feature.of)
                 if rows.setdefault(measure, row) != row:
                     self._copies.append((row, rows[measure]))
+        self._quotients = np.array(quotients, np.int64).reshape(-1, 3)
         self.windows = Windows(rows, plan.timing or Timing(0, 0, 1))
         self._signals = [(plan.names.index(name), s) for name, s in plan.signals.items()]
 
@@ -90,7 +91,13 @@ class Builder:
         together([partial(fill, row, signal.compute) for row, signal in self._signals], len(table))
         for row, source in self._copies:
             out[row] = out[source]
-        for row, top, bottom in self._quotients:
-            out[row] = out[top] / np.where(out[bottom] > 0, out[bottom], np.float32(np.nan))
+        _divide(out, self._quotients)
         if self.groups:
             self.groups.fill(chunk, out)
+
+
+@jit
+def _divide(out: Matrix, quotients: Ints) -> None:
+    for row, top, bottom in quotients:
+        for i in range(out.shape[1]):
+            out[row, i] = out[top, i] / out[bottom, i] if out[bottom, i] > 0 else np.nan

@@ -72,7 +72,7 @@ Say = Callable[[float, Mapping[str, Any]], str]
 
 
 def _numbers(column: str) -> Compute:
-    return lambda events: events[column].to_numpy()
+    return lambda events: events.get_column(column).to_numpy()
 
 
 def _quotient(top: str, bottom: str) -> Compute:

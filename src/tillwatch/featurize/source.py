@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tillwatch.featurize.keys import FEW, Key
+from tillwatch.featurize.keys import Key
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.statements import Knowledge, Statements
 from tillwatch.hashing import hash_keys
@@ -98,15 +98,8 @@ def slices(rows: int, plan: Plan) -> Iterator[slice]:
 
 def encode(plan: Plan, table: pl.DataFrame, time: Ints, verdicts: Marks, secret: bytes) -> Chunk:
     def hashed(key: Key) -> Ints:
-        return hash_keys(key.derive(table[key.column]), secret)
+        return hash_keys(key.derive(table.get_column(key.column)), secret)
 
-    if plan.keys and len(table) <= FEW:  # then each call costs more than its rows
-        column = pl.Series(dtype=pl.String)
-        for key in plan.keys.values():
-            derived = key.derive(table[key.column])
-            column.extend(derived if derived.dtype == pl.String else derived.cast(pl.String))
-        hashes = list(hash_keys(column, secret).reshape(len(plan.keys), len(table)))
-    else:
-        hashes = together([partial(hashed, key) for key in plan.keys.values()], len(table))
+    hashes = together([partial(hashed, key) for key in plan.keys.values()], len(table))
     values = {name: value.compute(table) for name, value in plan.values.items()}
     return Chunk(time, dict(zip(plan.keys, hashes, strict=True)), values, verdicts)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -49,7 +48,7 @@ def erase(model: Model, database: Database, column: str, value: str) -> Erased:
     numbers, listed = list[int](), {int(wanted)}
     with database.transaction() as connection:
         for page in log.detail_pages(connection):
-            table = reader.table([msgspec.json.decode(row.fields) for row in page])
+            table = reader.table([reader.stored(row.fields) for row in page])
             theirs = np.flatnonzero(hashes(table, own) == wanted)
             numbers += [page[row].number for row in theirs.tolist()]
             for key in keys.values() if len(theirs) else ():

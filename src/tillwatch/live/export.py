@@ -1,6 +1,5 @@
 """The store's events with their latest labels and outcomes, as a table to train on."""
 
-import msgspec
 import polars as pl
 from sqlalchemy import Connection
 
@@ -21,7 +20,7 @@ def exported(connection: Connection, reader: Reader) -> pl.DataFrame:
     tables, ids, happened = [reader.table([])], [], []
     for start in range(0, events, log.PAGE):
         rows = [row for row in log.events_from(connection, start, log.PAGE) if row.fields]
-        tables.append(reader.table([msgspec.json.decode(r.fields) for r in rows], converted=False))
+        tables.append(reader.table([reader.stored(r.fields) for r in rows], converted=False))
         ids += [row.id for row in rows]
         happened += [row.time for row in rows]
     is_inverted = "0" in map(str, spec.labels.fraud or ())

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from tillwatch.ingest.sources import read_sheets
 from tillwatch.ingest.times import DAY, MOMENT
 from tillwatch.live.messages import AT_MATURITY, now
 from tillwatch.live.service import Service
+from tillwatch.spec import Spec
 from tillwatch.store import log, waiting
 from tillwatch.store.database import InUseError
 from tillwatch.store.waiting import Label
@@ -31,9 +33,12 @@ class Labelled:
     notes: list[str]
 
 
-def add_labels(service: Service, files: Sources, column: str | None = None) -> Labelled:
+def add_labels(
+    service: Service, files: Sources, column: str | None = None, spec: Path | None = None
+) -> Labelled:
     """They are left in the store for its writer: a running server, or else this process."""
-    labels, notes = _read(service, files, column)
+    own = service.model.spec
+    labels, notes = _read(service, files, column, own.reading_as(Spec.load(spec)) if spec else own)
     with service.database.transaction() as connection:
         waiting.add(connection, labels, tried=False)
     try:
@@ -47,8 +52,10 @@ def add_labels(service: Service, files: Sources, column: str | None = None) -> L
     return Labelled(len(labels), [one.names[0] for one in labels if one.digest in lost], notes)
 
 
-def _read(service: Service, files: Sources, column: str | None) -> tuple[list[Label], list[str]]:
-    spec, reader, told = service.model.spec, service.reader, Log()
+def _read(
+    service: Service, files: Sources, column: str | None, spec: Spec
+) -> tuple[list[Label], list[str]]:
+    reader, told = service.reader, Log()
     with service.database.transaction() as connection:
         names = pl.Series(spec.column("id") or "id", log.names(connection), pl.String)
     directory, typist = (

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
@@ -61,7 +60,7 @@ class Layout:
         if set(self._columns) <= set(held):
             return packed[[held.index(column) for column in self._columns]]
         found = log.events_by_number(connection, [row[0] for row in rows])
-        table = self._reader.table([msgspec.json.decode(found[r[0]].fields or "{}") for r in rows])
+        table = self._reader.table([self._reader.stored(found[r[0]].fields) for r in rows])
         time = np.zeros(len(rows), np.int64)
         chunk = encode(self._plan, table, time, self.verdicts(len(rows)), self._secret)
         columns = self._stacked(chunk)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from tillwatch.errors import InputError
@@ -26,6 +27,8 @@ MOST_REFERENCES = 20
 # For clocks that disagree. A later time would move the service's clock, and empty its windows.
 SECONDS_AHEAD = 60
 IN_BASE_CURRENCY = "\tamount"  # No column's name holds a tab.
+KINDS: dict[str, tuple[type, Any]] = dict.fromkeys(TIMES, (int, MOMENT))
+KINDS |= dict.fromkeys(NUMBERS, (float, pl.Float64))
 NOT_FIELDS = ("ignore", "label", "label_time")
 
 
@@ -33,6 +36,9 @@ class Reader:
     def __init__(self, spec: Spec, secret: bytes, history_ends: int = 0) -> None:
         self.spec, self._secret, self._history_ends = spec, secret, history_ends
         self.columns = {name: role for name, role in spec.columns.items() if role not in NOT_FIELDS}
+        kinds = {name: KINDS.get(role, (str, pl.String)) for name, role in self.columns.items()}
+        self._types = {name: kind[0] for name, kind in kinds.items()} | {IN_BASE_CURRENCY: float}
+        self._schema = {name: kind[1] for name, kind in kinds.items()}
         self.time_column, self._amount = spec.column("time"), spec.column("amount")
         self._id, self._outcome = spec.column("id"), spec.column("outcome")
         self._label, self._label_time = spec.column("label"), spec.column("label_time")
@@ -131,14 +137,16 @@ class Reader:
 
     def table(self, events: Sequence[Fields], converted: bool = True) -> pl.DataFrame:
         """As ingest gives it, with amounts in the base currency unless told otherwise."""
-        columns = []
-        for name, role in self.columns.items():
-            values = [fields.get(name) for fields in events]
-            if role == "amount" and converted:
-                values = [fields.get(IN_BASE_CURRENCY, fields.get(name)) for fields in events]
-            kind = MOMENT if role in TIMES else pl.Float64 if role in NUMBERS else pl.String
-            columns.append(pl.Series(name, values, kind, strict=False))
-        return pl.DataFrame(columns)
+        if converted and (amount := self._amount):
+            events = [
+                f | {amount: f[IN_BASE_CURRENCY]} if IN_BASE_CURRENCY in f else f for f in events
+            ]
+        return pl.DataFrame(events, self._schema)
+
+    def stored(self, text: str | None) -> Fields:
+        """Fields from the store, less those that an earlier spec typed in another way."""
+        fields: Fields = msgspec.json.decode(text or "{}")
+        return {n: value for n, value in fields.items() if type(value) is self._types.get(n)}
 
     def _one(self, value: Any, field: str, role: str) -> Any:
         if (cell := None if value is None else self._alone[role](value)) is UNSURE:

@@ -22,7 +22,7 @@ from tillwatch.live.reporting import Reporter, Unmatched
 from tillwatch.live.state import State
 from tillwatch.model import Model
 from tillwatch.policy.lists import ListName
-from tillwatch.spec import Rule
+from tillwatch.spec import Rule, Spec
 from tillwatch.store import snapshots, waiting
 from tillwatch.store.database import Database, StoreError, default_url
 
@@ -151,11 +151,12 @@ class Service:
         labels: Sources = (),
         joins: Sources = (),
         rejects: Path | None = None,
+        spec: Path | None = None,
     ) -> importing.Imported:
         """Add old events at their own times, all or none, and rebuild the windows with them."""
         found = read_events(
             events,
-            self.model.spec,
+            self.model.spec.reading_as(Spec.load(spec)) if spec else self.model.spec,
             labels=labels,
             joins=joins,
             rejects=rejects,

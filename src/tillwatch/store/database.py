@@ -14,7 +14,6 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 from tillwatch.errors import InputError
 from tillwatch.store.tables import REVISION
 
-DEFAULT_FILE = "live.db"
 SECONDS_TO_WAIT = 5
 PRAGMAS = ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON")
 # Both ends give up on a silent peer in about ten seconds, which also frees the writer's lock.
@@ -45,7 +44,8 @@ class InUseError(StoreError):
 
 
 def default_url(model: Path) -> str:
-    return f"sqlite:///{model / DEFAULT_FILE}"
+    """Beside the model's folder, which holds no personal data and so may be copied about."""
+    return f"sqlite:///{os.path.normpath(model.absolute())}.db"
 
 
 class Database:
@@ -225,7 +225,9 @@ def _postgresql(url: str) -> tuple[str, sa.Engine]:
             "a store's address is sqlite:///PATH or postgresql://USER@HOST/DATABASE."
         ) from None
     except ImportError:
-        raise InputError("PostgreSQL needs an extra: pip install 'tillwatch[postgres]'") from None
+        raise InputError(
+            "PostgreSQL needs an extra. In tillwatch's source folder: pip install '.[postgres]'"
+        ) from None
 
     @sa.event.listens_for(engine, "connect")
     def make_durable(connection: Any, _: object) -> None:

@@ -61,7 +61,7 @@ def ends(connection: Connection) -> tuple[int, int]:
 
 def events_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Any]:
     """With their fields and reasons, unless those were erased."""
-    found = {}
+    found: dict[str, Any] = {}
     for part in _parts(ids):
         query = _by_id(len(part), connection.dialect)
         found |= {row.id: row for row in connection.exec_driver_sql(query, tuple(part)).all()}
@@ -71,7 +71,7 @@ def events_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, Any]:
 @lru_cache(512)
 def _by_id(ids: int, dialect: Dialect) -> str:
     """Compiled once for each size, since every decision asks."""
-    wanted = [sa.bindparam(f"id{place}", "") for place in range(ids)]
+    wanted: list[Any] = [sa.bindparam(f"id{place}", "") for place in range(ids)]
     return str(_WHOLE.where(EVENTS.c.id.in_(wanted)).compile(dialect=dialect))
 
 
