@@ -101,6 +101,7 @@ def test_a_standby_takes_over_when_the_writer_dies(serve, folder, postgres, orde
     assert "Standing by" in second.said
     assert second.get("/healthz").status_code == 503
     assert second.post("/v1/events", json=orders[0]).status_code == 503
+    assert second.post("/v1/model/reload").status_code == 200
     for server in (first, second):
         server.wait_for(200)
         with checkouts.sending(server):

@@ -328,3 +328,25 @@ def test_a_dispute_overrules_the_undated_good_of_an_export_and_not_the_reverse(t
         for at in (20, 4000):
             assert seen(service, at, at)["ip_seconds_since_fraud"] == at
         assert [one.label for one in service.event("a").labels] == ["good", "fraud"]
+
+
+def test_a_model_that_saved_rules_do_not_fit_is_refused_but_cannot_stop_a_restart(small, caplog):
+    with Service(small) as service:
+        service.save_rule(Rule("dear", "total > 100", "decline"))
+        Model.from_spec(Spec(columns={"id": "id", "at": "time", "ip": "ip"})).save(small)
+        with pytest.raises(InputError, match="total"):
+            service.reload()
+        assert service.decide({"id": 1, "total": 101}).decision == "decline"
+    with Service(small) as service:
+        assert service.model.book.rules == (Rule("dear", "total > 100", "off"),)
+    assert '"dear" is now off' in caplog.text
+
+
+def test_a_new_secret_cannot_silently_empty_a_list_of_cards(tmp_path):
+    spec = Spec(columns={"at": "time", "card": "card"})
+    Model.from_spec(spec).save(tmp_path / "model")
+    with Service(tmp_path / "model") as service:
+        service.add_to_list("block", "card", ["4242424242424242"])
+        Model.from_spec(spec).save(tmp_path / "model")
+        with pytest.raises(InputError, match="1 listed value cannot match"):
+            service.reload()

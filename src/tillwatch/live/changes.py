@@ -1,5 +1,6 @@
 """The rules and list entries that a shop has saved in its store, on top of the model's own."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -8,13 +9,16 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
+from tillwatch.featurize.keys import keys_of
 from tillwatch.ingest.cards import is_card_number
+from tillwatch.ingest.log import count
 from tillwatch.model import Model
 from tillwatch.policy.lists import Entry, ListName, entries_for, listed_key
 from tillwatch.spec import Rule
 from tillwatch.store import log, settings
 from tillwatch.store.tables import ENTRIES
 
+LOG = logging.getLogger("tillwatch")
 Place = tuple[str, str, int]
 _AT = sa.and_(*(ENTRIES.c[name] == sa.bindparam(f"at_{name}") for name in ("list", "key", "hash")))
 
@@ -54,27 +58,51 @@ class Changes:
         log.append(connection, ENTRIES, [tuple(vars(entry).values()) for entry in new])
 
     def applied(self, model: Model) -> Model:
-        """The model with these changes, if they fit it."""
+        """The model with these changes, if the rules fit it."""
         if not self.rules and not self.entries:
             return model
-        entries = [Entry(e.list, e.key, e.hash, None, e.until) for e in self.entries.values()]
+        entries = [Entry(e.list, e.key, e.hash, None, e.until) for e in self._usable(model)]
         return model.with_book(model.book.with_rules(self.rules.values()).with_entries(entries))
 
+    def dormant(self, model: Model) -> int:
+        """How many entries have a key that the model lacks, or only a hash under another secret."""
+        return len(self.entries) - len(self._usable(model))
+
     def hashed_for(self, model: Model) -> Self:
-        """With the entries hashed anew, if the model has another secret."""
-        stale = [entry for entry in self.entries.values() if entry.secret != model.secret.check]
-        if lost := [entry for entry in stale if entry.value is None]:
-            raise InputError(
-                f"{len(lost):,} list entries are kept only as hashes, under another secret than "
-                "this model's. Train into the earlier model's folder, which keeps the secret."
-            )
+        """With the readable entries hashed anew, if the model has another secret."""
+        keys, entries = keys_of(model.spec), dict(self.entries)
         groups: dict[tuple[ListName, str, int | None], list[str]] = {}
-        for entry in stale:
-            groups.setdefault((entry.list, entry.key, entry.until), []).append(str(entry.value))
-        entries = {at: e for at, e in self.entries.items() if e.secret == model.secret.check}
+        for at, entry in self.entries.items():
+            if entry.secret != model.secret.check and entry.value and entry.key in keys:
+                groups.setdefault((entry.list, entry.key, entry.until), []).append(entry.value)
+                del entries[at]
         for (name, key, until), values in groups.items():
             entries |= listed(model, name, key, values, until)
         return replace(self, entries=entries)
+
+    def made_to_fit(self, model: Model) -> Self:
+        """For a start, where no earlier model can go on instead: unfit rules are turned off."""
+        fitting, rules = self.hashed_for(model), dict(self.rules)
+        for name, rule in self.rules.items():
+            try:
+                model.with_book(model.book.with_rules([rule]))
+            except InputError as error:
+                LOG.error('The saved rule "%s" is now off: %s', name, error)
+                rules[name] = replace(rule, action="off")
+        if dormant := fitting.dormant(model):
+            LOG.error("%s", unusable(dormant))
+        return replace(fitting, rules=rules)
+
+    def _usable(self, model: Model) -> list[Listed]:
+        keys, secret = keys_of(model.spec), model.secret.check
+        return [e for e in self.entries.values() if e.secret == secret and e.key in keys]
+
+
+def unusable(entries: int) -> str:
+    return (
+        f"{count(entries, 'listed value')} cannot match with this model, which lacks their column "
+        "or has another secret. Train into the earlier model's folder, which keeps the secret."
+    )
 
 
 def listed(

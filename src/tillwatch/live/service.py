@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 from tillwatch.errors import InputError
 from tillwatch.ingest import Sources, read_events
 from tillwatch.live import deciding, importing, records
-from tillwatch.live.changes import Changes, listed
+from tillwatch.live.changes import Changes, listed, unusable
 from tillwatch.live.messages import Answer, Event, News, NotFoundError, Receipt
 from tillwatch.live.past import identity
 from tillwatch.live.reader import Reader
@@ -83,7 +83,7 @@ class Service:
                 return
             with self.database.writer() as connection:
                 before = Changes.read(connection)
-                changes = before.hashed_for(self._trained)
+                changes = before.made_to_fit(self._trained)
                 state = State.resumed(changes.applied(self._trained), connection)
                 unmatched = Unmatched(waiting.listed(connection, tried=True))
                 changes.write(connection, before)
@@ -175,7 +175,12 @@ class Service:
 
     def reload(self) -> Model:
         """Go over to the model that the folder holds now. Decisions go on while it warms up."""
-        return self._change(lambda changes, _: changes, Model.load(self.folder))
+        loaded = Model.load(self.folder)
+        with self._changing:
+            if self.is_ready:
+                return self._change(lambda changes, _: changes, loaded)
+            self.model = self._trained = loaded  # A standby warms it when it takes over.
+            return loaded
 
     def save_rule(self, rule: Rule) -> Rule:
         """Add a rule, or replace one by name. With no condition, it keeps its namesake's."""
@@ -242,6 +247,8 @@ class Service:
             with self.database.transaction() as connection:
                 before = Changes.read(connection)
             changes = edit(before.hashed_for(trained), trained)
+            if (dormant := changes.dormant(trained)) > before.dormant(self._trained):
+                raise InputError(unusable(dormant))
             model = changes.applied(trained)
             if trained is not self._trained or identity(model) != identity(self.model):
                 rehearse(model)
