@@ -8,6 +8,7 @@ import pytest
 
 import tillwatch
 from tillwatch import InputError, Spec
+from tillwatch.identity import GibberishModel
 
 
 def risky(rows, rate, seed=0, days=200):
@@ -114,3 +115,15 @@ def test_a_delay_of_nothing_still_hides_an_events_own_label():
     events = risky(2000, 0.1)[0].drop("risk").with_columns(device_id=pl.int_range(2000) // 2)
     judged = tillwatch.train(events, Spec.from_toml('[labels]\ndelay = "0s"')).report["judged"]
     assert judged["auc"]["low"] < 0.5 < judged["auc"]["high"]
+
+
+def test_a_retrained_mashing_detector_goes_with_the_model(tmp_path):
+    own = GibberishModel.shipped().retrained(["1 Sdkfjhsdf Road", "2 Sdkfjhsdf Lane"])
+    events = risky(1500, 0.1)[0].drop("risk")
+    street = pl.when("fraud").then(pl.lit("qwkejhqwkje")).otherwise(pl.lit("Mill"))
+    events = events.with_columns(address=pl.format("{} {} Road", pl.int_range(1500), street))
+    spec = Spec(columns={"address": "address"})
+    new = events.tail(1).with_columns(address=pl.lit("7 Sdkfjhsdf Road")).drop("fraud")
+    tillwatch.train(events, spec, gibberish=own).save(tmp_path / "model")
+    assert tillwatch.load(tmp_path / "model").score(new)["decision"][0] == "approve"
+    assert 'keyboard mashing: "Sdkfjhsdf"' in tillwatch.train(events, spec).score(new)["reasons"][0]

@@ -1,5 +1,6 @@
 """The feature table that `features` gives."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,8 +13,9 @@ from tillwatch.featurize.groups import fill_out_of_fold
 from tillwatch.featurize.source import Batch, Source
 from tillwatch.jit import one_ahead
 from tillwatch.progress import Progress, silent
+from tillwatch.windows.memory import in_small_pages
 
-PAGE = 1024  # features in a page of memory
+PAGE = mmap.PAGESIZE // 4  # features in a page of memory
 
 
 def feature_table(
@@ -26,7 +28,7 @@ def feature_table(
     plan = plan_for(source.events.spec, source.time if source.is_timed else None, only)
     builder = Builder(plan)
     builder.windows.report(source.knowledge.reports)
-    out = np.empty((builder.height, len(source)), np.float32)
+    out = in_small_pages((builder.height, len(source)), np.float32)
 
     def batches() -> Iterator[Batch]:
         for batch in source.batches(plan):
@@ -47,5 +49,5 @@ def feature_table(
     for name, values in zip(plan.names, out, strict=False):
         if source.order is not None:
             values[:] = values[source.numbers]
-        columns.append(pl.Series(name, values).fill_nan(None))
-    return pl.DataFrame(columns)
+        columns.append(pl.Series(name, values))
+    return pl.DataFrame(columns).fill_nan(None)

@@ -79,5 +79,5 @@ class Engine:
         actions = self.policy.decide(scores, amounts)
         flagged = actions != APPROVE
         rows = np.flatnonzero(flagged | explain)
-        told = self.reasons.tell(matrix[:, rows], table[rows], flagged[rows]) if len(rows) else []
+        told = self.reasons.tell(matrix[:, rows], table, flagged[rows], rows) if len(rows) else []
         return scores, actions, rows, told

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from tillwatch.errors import InputError
 from tillwatch.jit import jit
+from tillwatch.windows.memory import in_small_pages, space_for
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 BEFORE_TIME = -(2**62)
@@ -47,11 +48,11 @@ class Log:
 
     def _make_room(self, rows: int, expired: int) -> None:
         kept = self.end - expired
-        # A third stays free, so that each row is moved only a few times.
-        self._room = (kept + rows) * 3 // 2
+        # A fifth stays free, so that each row is moved only a few times.
+        self._room = (kept + rows) * 5 // 4
         for name, column in self.columns.items():
             if self._room > len(column):
-                self.columns[name] = np.empty(space_for(self._room), column.dtype)
+                self.columns[name] = in_small_pages((space_for(self._room),), column.dtype)
             elif not expired:
                 continue
             self.columns[name][:kept] = column[expired : self.end]
@@ -67,11 +68,6 @@ class Log:
         self.columns = {n: fitting(saved[n], rows, c.dtype) for n, c in self.columns.items()}
         self.first, self.end = int(saved["first"]), len(saved["time"])
         self._room = self.end
-
-
-def space_for(rows: int) -> int:
-    """Room to grow in. Memory is taken only when first written, and moving writes it anew."""
-    return max(2 * rows, min(32 * rows, 1 << 23))
 
 
 def fitting(saved: NDArray[Any], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

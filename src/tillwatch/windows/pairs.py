@@ -4,7 +4,8 @@ import numpy as np
 
 from tillwatch.hashing import MISSING
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, jit, prefetch
-from tillwatch.windows.log import Log, fitting, require, space_for
+from tillwatch.windows.log import Log, fitting, require
+from tillwatch.windows.memory import space_for
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 # A link is a distance in rows. It is 0 for an event with no value, and FAR where there is no twin.
@@ -63,7 +64,8 @@ def _since(latest: Ints, oldest: int) -> Ints:
 def _find(latest: Ints, pair: int) -> np.uint64:
     mask = np.uint64(len(latest) - 1)
     place = np.uint64(pair) & mask
-    while latest[place, HASH] != pair and latest[place, HASH] != MISSING:
+    # One test instead of two, because whether a pair is new cannot be foreseen.
+    while min(np.uint64(latest[place, HASH] ^ pair), np.uint64(latest[place, HASH])):
         place = (place + np.uint64(1)) & mask
     return place
 
@@ -85,12 +87,13 @@ def _link(pairs: Ints, first: int, begin: int, latest: Ints, back: Rows, ahead: 
         if pairs[i] == MISSING:
             back[row] = ahead[row] = 0
             continue
-        back[row] = ahead[row] = FAR
         place = _find(latest, pairs[i])
-        twin = latest[place, EVENT] - first
-        if latest[place, HASH] == MISSING:
-            new += 1
-        elif twin >= 0:
-            back[row] = ahead[twin] = row - twin
+        is_new, twin = latest[place, HASH] == MISSING, latest[place, EVENT] - first
+        new += is_new
+        back[row], ahead[row] = FAR if is_new | (twin < 0) else row - twin, FAR
         latest[place, HASH], latest[place, EVENT] = pairs[i], first + row
+    # Apart, and with no branch, so that these scattered writes do not hold up the search.
+    for row in range(begin, begin + len(pairs)):
+        link = np.int64(back[np.uint64(row)])
+        ahead[np.uint64(row - link * (link != FAR))] = link
     return new
