@@ -185,3 +185,10 @@ def test_reasons_do_not_repeat_or_read_backwards(shop_model, new_orders):
             len(re.findall("total is [\\d,.]+(;|$)|total from .*? (averages|adds)", reasons)) <= 1
         )
         assert not re.search(r"(^|; )(?!lowers)[^;]* has 0\.\d+ times the usual odds", reasons)
+
+
+def test_labels_to_score_with_may_be_in_a_column_of_another_name(shop, shop_model):
+    later = shop.events.tail(2200).drop("chargeback_at")
+    renamed = shop_model.score(later.rename({"chargeback": "caught"}), label="caught")
+    assert_frame_equal(renamed, shop_model.score(later))
+    assert not renamed.equals(shop_model.score(later.drop("chargeback")))

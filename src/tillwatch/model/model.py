@@ -115,6 +115,7 @@ class Model:
         *,
         spec: Spec | AnyPath | None = None,
         labels: Sources = (),
+        label: str | None = None,
         joins: Sources = (),
         explain: bool = False,
     ) -> pl.DataFrame:
@@ -123,7 +124,9 @@ class Model:
         Reviews and declines have reasons; with `explain`, every event has. With a rule or a list in
         force, `rules` names the matches. `spec` says how these files are written.
         """
-        scored = self.scored(events, spec=spec, labels=labels, joins=joins, explain=explain)
+        scored = self.scored(
+            events, spec=spec, labels=labels, label=label, joins=joins, explain=explain
+        )
         for note in scored.notes:
             LOG.info(note)
         return scored.table
@@ -134,6 +137,7 @@ class Model:
         *,
         spec: Spec | AnyPath | None = None,
         labels: Sources = (),
+        label: str | None = None,
         joins: Sources = (),
         rejects: AnyPath | None = None,
         explain: bool = False,
@@ -146,6 +150,7 @@ class Model:
             events,
             self.spec.reading_as(given) if given else self.spec,
             labels=labels,
+            label=label,
             joins=joins,
             rejects=rejects,
             secret=self.secret.key,

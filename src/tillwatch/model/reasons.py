@@ -36,18 +36,18 @@ class Reasons:
         self._starts = np.cumsum([0, *map(len, stories.values())])
 
     def tell(
-        self, matrix: Matrix, table: pl.DataFrame, flagged: np.ndarray, rows: Ints | None = None
+        self, matrix: Matrix, table: pl.DataFrame, flagged: np.ndarray, rows: Ints
     ) -> list[str]:
         """What raised the score of each flagged event, and what moved that of each other one.
 
-        The events are the table's `rows`, or else all of it.
+        The events are the table's `rows`.
         """
         added = self.explainer.contributions(matrix)[self._order]
         totals = np.add.reduceat(added, self._starts[:-1], axis=0)
         weights = np.where(flagged, totals, np.abs(totals))
         best = np.argsort(-weights, axis=0, kind="stable")[: 2 * MOST_REASONS]
         told = []
-        for i, place in enumerate(range(len(table)) if rows is None else rows.tolist()):
+        for i, place in enumerate(rows.tolist()):
             event, sentences = table.row(place, named=True), dict[str, None]()
             least = LEAST_SHARE * weights[best[0, i], i]
             for story in best[:, i].tolist():
