@@ -152,7 +152,7 @@ def sentence(plan: Plan, feature: Feature) -> Say:
             for key, printed in zip(keys, is_printed, strict=True)
         ]
         key = " with ".join(named) or "the shop"
-        words = Words(key=key, source=f"{joiner} {key}" if keys else "in all", **fixed)
+        words = Words(key=key, source=f"{joiner} {key}" if keys else "overall", **fixed)
         return absent(words) if math.isnan(value) else present(value, words)
 
     return say
