@@ -1,24 +1,22 @@
 """The Python interface. What was inferred and assumed goes to the `tillwatch` logger."""
 
 import logging
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tillwatch.errors import InputError
 from tillwatch.featurize.source import Source
 from tillwatch.featurize.table import feature_table
 from tillwatch.ingest import Sources, read_events
 from tillwatch.model import Model
 from tillwatch.model.secret import Secret
+from tillwatch.output import AnyPath
 from tillwatch.spec import Spec
 
 if TYPE_CHECKING:
     from tillwatch.identity import GibberishModel
 
-AnyPath = str | os.PathLike[str]
 LOG = logging.getLogger("tillwatch")
 
 
@@ -34,7 +32,13 @@ def features(
     """The point-in-time features of each event, in input order; with `only`, just those."""
     key = Secret.new().key
     found = read_events(
-        events, _spec(spec), labels=labels, label=label, joins=joins, secret=key, purpose="features"
+        events,
+        Spec.given(spec),
+        labels=labels,
+        label=label,
+        joins=joins,
+        secret=key,
+        purpose="features",
     )
     for note in found.notes:
         LOG.info(note)
@@ -56,7 +60,7 @@ def train(
     secret = Secret.new()
     found = read_events(
         events,
-        _spec(spec),
+        Spec.given(spec),
         labels=labels,
         label=label,
         joins=joins,
@@ -72,11 +76,3 @@ def train(
 def load(path: AnyPath) -> Model:
     """Open a model folder. It holds only data, so loading runs no code."""
     return Model.load(path)
-
-
-def _spec(spec: Spec | AnyPath | None) -> Spec | None:
-    if isinstance(spec, str | os.PathLike):
-        return Spec.load(spec)
-    if spec is not None and not isinstance(spec, Spec):
-        raise InputError(f"a spec is a tillwatch.Spec or a path, not a {type(spec).__name__}.")
-    return spec

@@ -51,7 +51,7 @@ def features(
         progress("Reading events", None)
         found = read_events(
             events,
-            Spec.load(spec) if spec else None,
+            Spec.given(spec),
             labels=labels,
             label=label,
             joins=join,

@@ -60,7 +60,7 @@ def train(
         progress("Reading events", None)
         found = read_events(
             events,
-            Spec.load(spec) if spec else None,
+            Spec.given(spec),
             labels=labels,
             label=label,
             joins=join,

@@ -1,14 +1,13 @@
 """Features of a plain table, which has no time: each key's statistics in the training rows."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from tillwatch.featurize.plan import Feature, Plan
-from tillwatch.hashing import MISSING, combine
+from tillwatch.hashing import MISSING
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN, Chunk
 from tillwatch.windows.labels import PRIOR_EVENTS
 from tillwatch.windows.terms import Arrays, Ints, Matrix
@@ -33,7 +32,7 @@ class Groups:
         prior = np.count_nonzero(rows.verdicts == FRAUD) / max(labelled, 1)
         tables: Arrays = {}
         for key, features in _by_key(plan).items():
-            columns = {"hash": _hashes(rows, key), "verdict": rows.verdicts}
+            columns = {"hash": rows.hashes(key), "verdict": rows.verdicts}
             statistics = {}
             for feature in features:
                 of = pl.col(f"{feature.kind == 'distinct'}.{feature.of}")
@@ -62,7 +61,7 @@ class Groups:
     def fill(self, rows: Chunk, out: Matrix) -> None:
         places = {name: row for row, name in enumerate(self.plan.names)}
         for key, features in _by_key(self.plan).items():
-            hashes, known = _hashes(rows, key), self.tables[_path(key, "hash")]
+            hashes, known = rows.hashes(key), self.tables[_path(key, "hash")]
             found = np.searchsorted(known, hashes)
             found[np.append(known, MISSING)[found] != hashes] = len(known)
 
@@ -98,10 +97,6 @@ def _by_key(plan: Plan) -> dict[tuple[str, ...], list[Feature]]:
         if feature.kind != "signal":
             features.setdefault(feature.key, []).append(feature)
     return features
-
-
-def _hashes(rows: Chunk, key: tuple[str, ...]) -> Ints:
-    return reduce(combine, [rows.keys[name] for name in key])
 
 
 def _path(key: tuple[str, ...], statistic: str) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +25,7 @@ from tillwatch.model.engine import Engine
 from tillwatch.model.history import History, fingerprints
 from tillwatch.model.reasons import SEPARATOR, Reasons
 from tillwatch.model.secret import Secret
+from tillwatch.output import AnyPath
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import DECISIONS, Policy
 from tillwatch.policy.rules import Rules, features_named
@@ -35,7 +35,6 @@ from tillwatch.spec import Spec
 from tillwatch.windows import Reports, Timing
 from tillwatch.windows.terms import Arrays, Ints
 
-AnyPath = str | os.PathLike[str]
 LOG = logging.getLogger("tillwatch")
 
 
@@ -145,7 +144,7 @@ class Model:
     ) -> Scored:
         """As `score`, with the notes on gaps, overlaps and unmatched labels."""
         progress("Reading events", None)
-        given = spec if spec is None or isinstance(spec, Spec) else Spec.load(spec)
+        given = Spec.given(spec)
         found = read_events(
             events,
             self.spec.reading_as(given) if given else self.spec,

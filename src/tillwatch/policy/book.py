@@ -66,17 +66,10 @@ class RuleBook:
             named[rule.name] = replace(rule, when=rule.when or named[rule.name].when)
         return replace(self, rules=tuple(named.values()))
 
-    def without_rule(self, name: str) -> Self:
-        return replace(self, rules=tuple(rule for rule in self.rules if rule.name != name))
-
     def with_entries(self, entries: Iterable[Entry]) -> Self:
         """An entry for a value that its list already has replaces the earlier one."""
         held = {_place(entry): entry for entry in (*self.entries, *entries)}
         return replace(self, entries=tuple(held.values()))
-
-    def without_entries(self, entries: Iterable[Entry]) -> Self:
-        gone = set(map(_place, entries))
-        return replace(self, entries=tuple(e for e in self.entries if _place(e) not in gone))
 
     def with_file(self, path: Path, spec: Spec, secret: bytes) -> Self:
         """With the `[[rules]]` and `[[lists]]` of a TOML file, which may be a whole spec."""

@@ -156,6 +156,15 @@ class Spec:
             raise InputError(f"{path}: {error}") from None
 
     @classmethod
+    def given(cls, spec: "Spec | str | PathLike[str] | None") -> "Spec | None":
+        """The spec behind an argument, which may be a spec, a path or nothing."""
+        if isinstance(spec, str | PathLike):
+            return cls.load(spec)
+        if spec is not None and not isinstance(spec, Spec):
+            raise InputError(f"a spec is a tillwatch.Spec or a path, not a {type(spec).__name__}.")
+        return spec
+
+    @classmethod
     def from_toml(cls, text: str) -> Self:
         return from_toml(cls, text)
 

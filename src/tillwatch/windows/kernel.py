@@ -1,17 +1,16 @@
 """The kernel's state, and the order of its stages over one chunk."""
 
 from collections.abc import Mapping
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from tillwatch.hashing import combine
 from tillwatch.jit import together
 from tillwatch.windows import activity, labels
 from tillwatch.windows.keys import RECENCY, Keys
 from tillwatch.windows.log import find_starts, fitting, require
 from tillwatch.windows.passes import PASSES, Run, Shared, Step, Wanted
-from tillwatch.windows.terms import FRAUD, Arrays, Chunk, Ints, Matrix, Measure, Reports, Timing
+from tillwatch.windows.terms import FRAUD, Arrays, Chunk, Matrix, Measure, Reports, Timing
 
 
 class Windows:
@@ -67,7 +66,7 @@ class Windows:
         log = self._log
         log.append(chunk.time, self.reach)
         starts = np.empty((len(self._spans), len(chunk) + 1), np.uint32)
-        step = Step(chunk, {key: _hashes(chunk, key) for key in self._keys}, starts, out, at)
+        step = Step(chunk, {key: chunk.hashes(key) for key in self._keys}, starts, out, at)
         assigning = [partial(k.assign, step.hashes[key], out, at) for key, k in self._keys.items()]
         together([partial(self._advance, chunk, step), *assigning], len(chunk))
         for runs in self._rounds:
@@ -119,9 +118,3 @@ class Windows:
             keys.restore(parts[f"keys{n}"])
         for n, pairs in enumerate(self._shared.pairs):
             pairs.restore(parts[f"pairs{n}"])
-
-
-def _hashes(chunk: Chunk, key: tuple[str, ...]) -> Ints:
-    if not key:
-        return np.ones(len(chunk), np.int64)
-    return reduce(combine, [chunk.keys[column] for column in key])

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tillwatch.hashing import combine
 
 Ints = NDArray[np.int64]
 Rows = NDArray[np.uint32]
@@ -62,6 +65,12 @@ class Chunk:
             {name: values[rows] for name, values in self.values.items()},
             self.verdicts[rows],
         )
+
+    def hashes(self, key: tuple[str, ...]) -> Ints:
+        """One hash for each event's compound key. The empty key is the same for all."""
+        if not key:
+            return np.ones(len(self), np.int64)
+        return reduce(combine, [self.keys[name] for name in key])
 
     @classmethod
     def joined(cls, chunks: Sequence[Self]) -> Self:
