@@ -23,7 +23,7 @@ LABELS = ["chargeback", "chargeback_at"]
 def from_scratch(model, events, **options):
     """The scores that one pass over all events gives, with no history."""
     table = tillwatch.features(events, model.spec, only=model.plan.names, **options)
-    return probability(model.trees.log_odds(table.to_numpy().T))
+    return probability(model.scorer.log_odds(table.to_numpy().T))
 
 
 def test_new_events_score_as_if_they_had_been_in_one_file(shop_model, past_orders, new_orders):

@@ -5,7 +5,24 @@ import sys
 
 import typer
 
-from tillwatch.cli import check, demo, features, init, keys, score, serve, store, train
+from tillwatch.cli import (
+    backtest,
+    check,
+    compare,
+    culprits,
+    demo,
+    features,
+    init,
+    keys,
+    models,
+    monitor,
+    retrain,
+    score,
+    serve,
+    store,
+    train,
+    users,
+)
 from tillwatch.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -13,9 +30,15 @@ for command in (demo.demo, init.init, train.train, score.score, features.feature
     app.command()(command)
 app.add_typer(check.app, name="check")
 
+for study in (compare.compare, backtest.backtest, culprits.culprits):
+    app.command(rich_help_panel="Studies")(study)
+
 LIVE = "The live service"
 app.command(rich_help_panel=LIVE)(serve.serve)
-app.add_typer(keys.app, name="keys", rich_help_panel=LIVE)
+app.command(rich_help_panel=LIVE)(monitor.monitor)
+app.command(rich_help_panel=LIVE)(retrain.retrain)
+for name, group in {"models": models.app, "users": users.app, "keys": keys.app}.items():
+    app.add_typer(group, name=name, rich_help_panel=LIVE)
 app.command("import", rich_help_panel=LIVE)(store.import_)
 for action in (store.labels, store.export, store.erase, store.backup, store.restore):
     app.command(rich_help_panel=LIVE)(action)

@@ -34,7 +34,7 @@ def demo(
 
     import polars as pl
 
-    from tillwatch.cli.console import showing_progress
+    from tillwatch.cli.terminal import showing_progress
     from tillwatch.cli.train import REPORT, save_with_report
     from tillwatch.featurize.words import percent
     from tillwatch.ingest import read_events

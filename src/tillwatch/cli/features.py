@@ -35,7 +35,7 @@ def features(
     """Write what was known about each event at its time, one row each, in input order."""
     import json
 
-    from tillwatch.cli.console import showing_progress
+    from tillwatch.cli.terminal import showing_progress
     from tillwatch.featurize.source import Source
     from tillwatch.featurize.table import feature_table
     from tillwatch.featurize.words import counted

@@ -53,7 +53,7 @@ def score(
     """Approve, review or decline each event, going on from the model's history."""
     import json
 
-    from tillwatch.cli.console import showing_progress
+    from tillwatch.cli.terminal import showing_progress
     from tillwatch.ingest import files
     from tillwatch.model import Model
     from tillwatch.model.folder import MANIFEST

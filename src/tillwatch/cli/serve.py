@@ -52,7 +52,7 @@ def serve(
     # Batches are small, so more threads would only spin. Polars reads this when it is imported.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from tillwatch.api import server
-    from tillwatch.cli.console import COMPILING
+    from tillwatch.cli.terminal import COMPILING
     from tillwatch.jit import on_first_compilation
     from tillwatch.live import Service
 

@@ -45,7 +45,7 @@ def train(
     import json
     import shlex
 
-    from tillwatch.cli.console import showing_progress
+    from tillwatch.cli.terminal import showing_progress
     from tillwatch.identity import GibberishModel
     from tillwatch.ingest import describe, read_events
     from tillwatch.model.folder import check_folder, inherited_secret

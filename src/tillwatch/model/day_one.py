@@ -7,7 +7,6 @@ from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.statements import Statements
 from tillwatch.ingest.defaults import without_events
-from tillwatch.learn.trees import Trees
 from tillwatch.model.history import History
 from tillwatch.spec import Spec
 from tillwatch.windows import Chunk
@@ -22,14 +21,6 @@ def first_plan(spec: Spec) -> Plan:
             'the time:\n  [columns]\n  created_at = "time"'
         )
     return plan_for(without_events(spec), np.empty(0, np.int64)).only(())
-
-
-def no_trees() -> Trees:
-    """One leaf, which says nothing."""
-    first = np.zeros(1, np.uint32)
-    return Trees(
-        first, first, first, np.zeros(1, np.float32), np.zeros(1, bool), np.zeros(1), np.zeros(1)
-    )
 
 
 def no_history() -> History:

@@ -8,7 +8,8 @@ import polars as pl
 
 from tillwatch.featurize.builder import Builder
 from tillwatch.learn.calibration import probability
-from tillwatch.learn.trees import Floats, Trees
+from tillwatch.learn.scorers import Scorer
+from tillwatch.learn.trees import Floats
 from tillwatch.model.additions import BothBuilders
 from tillwatch.model.reasons import SEPARATOR, Reasons
 from tillwatch.policy.costs import APPROVE, Actions, Policy
@@ -34,7 +35,7 @@ class Engine:
     """Its state is the builder's windows, which every step moves on."""
 
     builder: Builder | BothBuilders
-    trees: Trees
+    scorer: Scorer | None
     policy: Policy
     reasons: Reasons | None  # None before training
     rules: Rules
@@ -64,7 +65,7 @@ class Engine:
     def _by_the_model(
         self, matrix: Matrix, table: pl.DataFrame, explain: bool
     ) -> tuple[Floats, Actions, Ints, list[str]]:
-        if self.reasons is None:
+        if self.scorer is None or self.reasons is None:
             events = matrix.shape[1]
             rows = np.arange(events * explain)
             return (
@@ -73,7 +74,7 @@ class Engine:
                 rows,
                 [UNTRAINED] * len(rows),
             )
-        scores = probability(self.trees.log_odds(matrix))
+        scores = probability(self.scorer.log_odds(matrix))
         column = self.builder.plan.spec.column("amount")
         amounts = table[column].to_numpy() if column else np.full(len(table), np.nan)
         actions = self.policy.decide(scores, amounts)

@@ -17,7 +17,7 @@ from tillwatch.featurize.source import Source, slices
 from tillwatch.featurize.words import counted
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Sources, read_events
-from tillwatch.learn.trees import Trees
+from tillwatch.learn.scorers import SCORERS, Scorer
 from tillwatch.model import day_one, folder
 from tillwatch.model.additions import BothBuilders, Spare, tracking, untracked
 from tillwatch.model.continuation import Stretch, continuation
@@ -55,7 +55,7 @@ class Training:
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     plan: Plan
-    trees: Trees
+    scorer: Scorer | None  # None on day one
     policy: Policy
     past: History | Training
     secret: Secret
@@ -68,12 +68,12 @@ class Model:
         """A model for day one. Every score is 0, so only rules and lists decide."""
         plan = day_one.first_plan(spec)
         policy = Policy.of(plan.spec.economics, np.empty(0))
-        model = cls(plan, day_one.no_trees(), policy, day_one.no_history(), secret or Secret.new())
+        model = cls(plan, None, policy, day_one.no_history(), secret or Secret.new())
         return model.with_book(first_book(plan))
 
     @property
     def is_trained(self) -> bool:
-        return bool(self.trees.cover.any())
+        return self.scorer is not None
 
     def with_book(self, book: RuleBook) -> "Model":
         """Check the book. The plan stays the same object unless a rule names a new feature."""
@@ -102,9 +102,9 @@ class Model:
 
     @cached_property
     def version(self) -> str:
-        """The same for two models with the same features, trees and policy."""
+        """The same for two models with the same features, scorer and policy."""
         digest = hashlib.sha256(repr((self.plan.features, self.policy)).encode())
-        for array in self.trees.arrays().values():
+        for array in self.scorer.arrays().values() if self.scorer else ():
             digest.update(array.tobytes())
         return digest.hexdigest()[:12]
 
@@ -190,7 +190,7 @@ class Model:
         builder = BothBuilders(self.plan) if self.plan.added else Builder(self.plan, groups)
         if state:
             builder.windows.restore(state)
-        return Engine(builder, self.trees, self.policy, self._reasons, self._rules)
+        return Engine(builder, self.scorer, self.policy, self._reasons, self._rules)
 
     def engine_from(self, running: Engine) -> Engine:
         """The running engine with this model's rules and lists. Their plans must be the same."""
@@ -200,7 +200,7 @@ class Model:
 
     @cached_property
     def _reasons(self) -> Reasons | None:
-        return Reasons(self.plan, self.trees) if self.is_trained else None
+        return Reasons(self.plan, self.scorer) if self.scorer else None
 
     @cached_property
     def _rules(self) -> Rules:
@@ -237,7 +237,7 @@ class Model:
             "added": plan.added,
             "book": self.book.as_dict(),
         }
-        parts = {"trees": self.trees.arrays()}
+        parts = {self.scorer.kind: self.scorer.arrays()} if self.scorer else {}
         if isinstance(past, History):
             parts |= past.arrays() | {
                 "sparekeys": self.spare.keys,
@@ -263,18 +263,20 @@ class Model:
                 GibberishModel(**parts["gibberish"]) if "gibberish" in parts else None,
                 manifest["added"],
             )
-            trees, policy = Trees(**parts["trees"]), Policy(**manifest["policy"])
+            kind = next((kind for kind in SCORERS if kind in parts), None)
+            scorer = SCORERS[kind].from_arrays(parts[kind]) if kind else None
+            policy = Policy(**manifest["policy"])
             past = (
                 History.from_arrays(parts)
                 if plan.timing
                 else Training(Groups(plan, parts["groups"]), parts["rows"]["fingerprints"])
             )
-            if not trees.is_sound(len(plan.features)):
-                raise folder.damaged(place, "its trees do not fit its features")
+            if scorer and not scorer.is_sound(len(plan.features)):
+                raise folder.damaged(place, "its scorer does not fit its features")
             secret = Secret.find(place, manifest["secret"])
             book = RuleBook.from_dict(manifest["book"])
             spare = Spare(parts.get("sparekeys", {}), parts.get("sparevalues", {}))
-            return cls(plan, trees, policy, past, secret, manifest["report"], book, spare)
+            return cls(plan, scorer, policy, past, secret, manifest["report"], book, spare)
         except (KeyError, TypeError, IndexError, AttributeError) as error:
             raise folder.damaged(place, "its parts do not fit together") from error
 

@@ -5,8 +5,7 @@ import polars as pl
 
 from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.featurize.sentences import sentence
-from tillwatch.learn.shapley import Explainer
-from tillwatch.learn.trees import Trees
+from tillwatch.learn.scorers import Scorer
 from tillwatch.windows.terms import Ints, Matrix
 
 MOST_REASONS = 3
@@ -25,8 +24,8 @@ class Reasons:
     Their SHAP values add up, and the one that adds most speaks for them.
     """
 
-    def __init__(self, plan: Plan, trees: Trees) -> None:
-        self.explainer = Explainer(trees)
+    def __init__(self, plan: Plan, scorer: Scorer) -> None:
+        self._scorer = scorer
         self._say = [sentence(plan, feature) for feature in plan.features]
         stories: dict[object, list[int]] = {}
         for row, feature in enumerate(plan.features):
@@ -42,7 +41,7 @@ class Reasons:
 
         The events are the table's `rows`.
         """
-        added = self.explainer.contributions(matrix)[self._order]
+        added = self._scorer.contributions(matrix)[self._order]
         totals = np.add.reduceat(added, self._starts[:-1], axis=0)
         weights = np.where(flagged, totals, np.abs(totals))
         best = np.argsort(-weights, axis=0, kind="stable")[: 2 * MOST_REASONS]
@@ -60,7 +59,7 @@ class Reasons:
                 row = self._order[start + (added[start:end, i] * sign).argmax()]
                 value, neutral = float(matrix[row, i]), self._neutral[row]
                 if neutral is not None and (value > neutral) != (sign > 0):
-                    continue  # true of the trees, but it would read as the opposite
+                    continue  # true of the scorer, but it would read as the opposite
                 said = self._say[row](value, event)
                 sentences[said if sign > 0 else LOWERS + said] = None
             told.append(SEPARATOR.join(sentences) or NOTHING_STANDS_OUT)

@@ -13,6 +13,7 @@ from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Events
 from tillwatch.learn.boosting import Committee, Lesson, fit_each
 from tillwatch.learn.calibration import Blend
+from tillwatch.learn.scorers import TreeSum
 from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.additions import Spare
@@ -69,7 +70,7 @@ def train(
     plan = plan.tracking(for_rules)
     past = _past(examples, plan)
     spare = Spare.of(plan, source, past) if isinstance(past, History) else Spare()
-    return Model(plan, trees, policy, past, secret, report, book, spare)
+    return Model(plan, TreeSum(trees), policy, past, secret, report, book, spare)
 
 
 def _plan(source: Source, gibberish: GibberishModel | None) -> Plan:

@@ -1,0 +1,5 @@
+"""`tillwatch backtest`."""
+
+
+def backtest() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`tillwatch compare`."""
+
+
+def compare() -> None:
+    raise NotImplementedError

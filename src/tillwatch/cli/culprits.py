@@ -1,0 +1,5 @@
+"""`tillwatch culprits`."""
+
+
+def culprits() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`tillwatch models`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True)

@@ -1,0 +1,5 @@
+"""`tillwatch monitor`."""
+
+
+def monitor() -> None:
+    raise NotImplementedError

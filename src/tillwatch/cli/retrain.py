@@ -1,0 +1,5 @@
+"""`tillwatch retrain`."""
+
+
+def retrain() -> None:
+    raise NotImplementedError
