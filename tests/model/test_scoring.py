@@ -15,6 +15,7 @@ import tillwatch
 from tillwatch import InputError
 from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.sentences import sentence
+from tillwatch.ingest import Extent
 from tillwatch.learn.calibration import probability
 
 LABELS = ["chargeback", "chargeback_at"]
@@ -163,8 +164,8 @@ def test_a_reason_gives_the_value_that_was_seen():
 
 def test_every_feature_has_a_sentence_with_and_without_a_value(shop_model, past_orders):
     event = past_orders.drop_nulls(["card", "device_id", "customer_id"]).row(-1, named=True)
-    time = past_orders["created_at"].dt.epoch("us").to_numpy()
-    for plan in (plan_for(shop_model.spec, time), plan_for(untimed(shop_model.spec), None)):
+    extent = Extent.of(past_orders["created_at"].dt.epoch("us").to_numpy())
+    for plan in (plan_for(shop_model.spec, extent), plan_for(untimed(shop_model.spec), extent)):
         for feature in plan.features:
             said = {sentence(plan, feature)(value, event) for value in (1.0, np.nan)}
             assert len(said) == 2, feature

@@ -26,7 +26,7 @@ def risky(rows, rate, seed=0, days=200):
 
 @pytest.mark.parametrize("rate", [0.01, 0.99])
 def test_scores_stay_calibrated_after_down_sampling(rate, monkeypatch):
-    monkeypatch.setattr("tillwatch.studies.examples.COMMON_ROWS", 4000)
+    monkeypatch.setattr("tillwatch.studies.sampling.COMMON_ROWS", 4000)
     model = tillwatch.train(risky(40_000, rate)[0])
     events, chance = risky(10_000, rate, seed=1)
     scores = model.score(events.drop("fraud"))["score"].to_numpy()

@@ -12,10 +12,10 @@ from tillwatch.featurize.naming import Naming
 from tillwatch.featurize.pace import pace_of
 from tillwatch.featurize.plan import Feature, Plan, signals_of
 from tillwatch.featurize.words import unique_names
+from tillwatch.ingest import Extent
 from tillwatch.spec import ROLES, Spec, microseconds
 from tillwatch.spec.names import suggestion
 from tillwatch.windows import Timing
-from tillwatch.windows.terms import Ints
 
 # Features of two keys grow with the square of the keys, so only the first few keys are paired.
 PAIRED_ACTORS, PAIRED_GROUPS, PAIRED_NUMBERS = 8, 6, 4
@@ -45,17 +45,17 @@ class Lengths:
     longest: Sequence[str]
 
 
-def plan_for(spec: Spec, time: Ints | None, only: Sequence[str] | None = None) -> Plan:
-    """`time` is in order, or None for a plain table. A name in `only` may ask for any window."""
+def plan_for(spec: Spec, extent: Extent, only: Sequence[str] | None = None) -> Plan:
+    """A name in `only` may ask for any window."""
     # So that the order of a file's columns changes nothing.
     spec = replace(spec, columns=dict(sorted(spec.columns.items(), key=_precedence)))
     cast, signals = _cast(spec), list(signals_of(spec))
-    if time is None:
+    if spec.column("time") is None:
         if spec.windows:
             raise InputError('windows need a time column. Give one column the role "time".')
         timing, derived = None, list(_of_groups(cast))
     else:
-        pace = pace_of(time)
+        pace = pace_of(extent)
         every, longest = pace.windows, pace.windows[-1]
         lengths = Lengths(every, every[-4:], every[-3::-2][::-1], [longest])
         derived = [*_asked_for(spec), *_over_time(cast, lengths, longest)]

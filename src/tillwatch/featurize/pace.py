@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tillwatch.ingest import Extent
 from tillwatch.spec import microseconds
-from tillwatch.windows.terms import Ints
 
 LADDER = ("1s", "10s", "1m", "10m", "1h", "1d", "7d", "30d", "90d")
 HORIZONS = ("1d", "7d", "30d", "90d", "400d")
@@ -22,13 +22,13 @@ class Pace:
     span: int
 
 
-def pace_of(time: Ints) -> Pace:
-    """`time` is in order. The middle half sets the pace, so a stray date changes nothing."""
-    if not len(time):
+def pace_of(extent: Extent) -> Pace:
+    """The middle half sets the pace, so a stray date changes nothing."""
+    if not extent.events:
         return Pace(LADDER[-WINDOWS:], HORIZONS[-1], 0)
-    span = int(time[-1] - time[0])
-    busy = int(time[len(time) * 3 // 4] - time[len(time) // 4]) * 2 or span
-    per_microsecond = len(time) / max(busy, microseconds("1m"))
+    span = extent.span
+    busy = (extent.late - extent.early) * 2 or span
+    per_microsecond = extent.events / max(busy, microseconds("1m"))
 
     def fitting(lengths: tuple[str, ...], events: int) -> tuple[str, ...]:
         held = np.array([microseconds(length) for length in lengths]) * per_microsecond

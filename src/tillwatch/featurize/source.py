@@ -1,7 +1,7 @@
 """Typed events as a source of time-ordered batches, hashed and ready for the kernel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,7 +14,7 @@ from tillwatch.featurize.statements import Knowledge, Statements
 from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Events
 from tillwatch.jit import together
-from tillwatch.windows import Chunk
+from tillwatch.windows import UNKNOWN, Chunk, Reports
 from tillwatch.windows.terms import Ints, Marks
 
 BATCH_ROWS = 1 << 18
@@ -32,8 +32,9 @@ class Batch:
 class Source:
     """Events are numbered in order of time, and ties in input order."""
 
-    def __init__(self, events: Events, secret: bytes) -> None:
+    def __init__(self, events: Events, secret: bytes, first: int = 0) -> None:
         self.events, self.secret = events, secret
+        self.first = first  # how many events the parts before this one held
         self.order: Ints | None = None  # the input row of each event, unless that is its number
         if column := events.spec.column("time"):
             times = events.table[column].to_physical()
@@ -69,6 +70,21 @@ class Source:
     @cached_property
     def knowledge(self) -> Knowledge:
         return Knowledge.settle(self.statements, self.time, self.events.spec.labels)
+
+    @property
+    def reports(self) -> Reports:
+        """Numbered for a kernel that has met the earlier parts."""
+        return replace(self.knowledge.reports, event=self.knowledge.reports.event + self.first)
+
+    def mature(self, until: int) -> int:
+        """How many events are no later than this."""
+        return int(np.searchsorted(self.time, until, "right"))
+
+    def truth(self, until: int) -> Marks:
+        """What each event is known to be. Those after `until` are not mature, so are unknown."""
+        truth = self.knowledge.truth()
+        truth[self.mature(until) :] = UNKNOWN
+        return truth
 
     def table(self, events: slice | Ints) -> pl.DataFrame:
         return self.events.table[events if self.order is None else self.order[events]]

@@ -1,6 +1,7 @@
 """What the files say about events, and what follows from it under the rules of time."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -93,11 +94,29 @@ class Knowledge:
         labels = Reports(np.maximum(dated.time, time[dated.event]), dated.event, dated.kind)
         return cls(verdicts, Reports.none().merged(stops).merged(labels))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        reports, first = Reports.none(), 0
+        for part in parts:
+            reports = reports.merged(replace(part.reports, event=part.reports.event + first))
+            first += len(part.verdicts)
+        return cls(np.concatenate([part.verdicts for part in parts]), reports)
+
+    def about(self, events: Ints) -> "Knowledge":
+        """Of these events alone, which are in order, numbered from 0."""
+        numbers = np.full(len(self.verdicts), -1)
+        numbers[events] = np.arange(len(events))
+        reports = replace(self.reports, event=numbers[self.reports.event])
+        return Knowledge(self.verdicts[events], reports[reports.event >= 0])
+
+    def by(self, time: int) -> "Knowledge":
+        """Without the labels that came later."""
+        reports = self.reports
+        return replace(self, reports=reports[(reports.time <= time) | (reports.kind > FRAUD)])
+
     def truth(self, by: int | None = None) -> Marks:
         """What each event is once mature, from the labels known by a time, or from all."""
-        reports = self.reports
-        if by is not None:
-            reports = reports[(reports.time <= by) | (reports.kind > FRAUD)]
+        reports = self.reports if by is None else self.by(by).reports
         truth, is_label = self.verdicts.copy(), reports.kind <= FRAUD
         truth[reports.event[is_label]] = reports.kind[is_label]
         stopped = reports.event[~is_label]

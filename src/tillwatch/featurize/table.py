@@ -11,6 +11,7 @@ from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.groups import fill_out_of_fold
 from tillwatch.featurize.source import Batch, Source
+from tillwatch.ingest import Extent
 from tillwatch.jit import one_ahead
 from tillwatch.progress import Progress, silent
 from tillwatch.windows.memory import in_small_pages
@@ -25,7 +26,7 @@ def feature_table(
 
     The id column comes first where there is one, unless `only` names the columns.
     """
-    plan = plan_for(source.events.spec, source.time if source.is_timed else None, only)
+    plan = plan_for(source.events.spec, Extent.of(source.time), only)
     builder = Builder(plan)
     builder.windows.report(source.knowledge.reports)
     out = in_small_pages((builder.height, len(source)), np.float32)

@@ -29,18 +29,20 @@ def match_band(match: float) -> str:
 
 
 def fraud_by_match_band(
-    match: ArrayLike, fraud: ArrayLike, amount: ArrayLike | None = None
+    match: ArrayLike, fraud: ArrayLike, amount: ArrayLike | None = None, weights: ArrayLike = 1
 ) -> list[BandRow]:
     """One row for each band that has orders. `fraud` is 1, 0, or NaN for an order to leave out."""
     scores, labels = np.asarray(match, np.float64), np.asarray(fraud, np.float64)
     # A refund's negative amount would let a share pass 100%.
     money = None if amount is None else np.nan_to_num(np.asarray(amount, np.float64)).clip(0)
+    stands_for = np.broadcast_to(np.asarray(weights, np.float64), scores.shape)
+    money = None if money is None else money * stands_for
     bands = np.where(np.isnan(scores), len(BANDS), np.digitize(scores, [*BANDS.values()][1:]))
     rows = []
     for index, band in enumerate([*BANDS, MISSING]):
         inside = (bands == index) & ~np.isnan(labels)
         frauds = inside & (labels == 1)
-        orders, count = int(inside.sum()), int(frauds.sum())
+        orders, count = round(stands_for[inside].sum()), round(stands_for[frauds].sum())
         if not orders:
             continue
         total = lost = share = None

@@ -8,6 +8,16 @@ Values: columns, text, numbers, times, clocks, calendar, cards, outcomes, money,
 
 from tillwatch.ingest.description import describe, spec_text
 from tillwatch.ingest.events import Events, read_events
+from tillwatch.ingest.extent import Extent
 from tillwatch.ingest.sources import Sources, files, read_table
 
-__all__ = ["Events", "Sources", "describe", "files", "read_events", "read_table", "spec_text"]
+__all__ = [
+    "Events",
+    "Extent",
+    "Sources",
+    "describe",
+    "files",
+    "read_events",
+    "read_table",
+    "spec_text",
+]

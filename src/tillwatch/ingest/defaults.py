@@ -26,6 +26,8 @@ DOMAIN_WORDS: dict[Domain, str] = {
 }
 FEWEST_WAITS = 5
 MARGIN, FEE, REVIEW_COST, REVIEW_SHARE, USUAL_ORDER = 0.25, 15, 3, 0.02, 60
+# How often an analyst's verdict is right, on frauds and on good events alike.
+REVIEW_ACCURACY = 0.9
 EXACT_SPAN_ROWS = 2_000_000
 
 
@@ -138,6 +140,7 @@ def _economics_of(spec: Spec, amounts: pl.Series | None, fraud_share: float) -> 
         chargeback_fee=fee,
         review_cost=review_cost,
         review_share=0 if spec.domain == "clicks" else REVIEW_SHARE,
+        review_accuracy=REVIEW_ACCURACY,
         value=value,
     )
     return replace(usual, **{name: v for name, v in vars(given).items() if v is not None})

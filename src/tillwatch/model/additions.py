@@ -12,7 +12,6 @@ import polars as pl
 from tillwatch.errors import InputError
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.plan import Feature, Plan
-from tillwatch.featurize.source import Source
 from tillwatch.featurize.words import lasting
 from tillwatch.model.history import History
 from tillwatch.spec import microseconds
@@ -33,8 +32,9 @@ class Spare:
     values: Arrays = field(default_factory=dict)
 
     @classmethod
-    def of(cls, plan: Plan, source: Source, past: History) -> "Spare":
-        return _divided(source.chunk(plan.wide, len(source) - len(past.events)), plan)[1]
+    def taken_from(cls, wide: History, plan: Plan) -> tuple[History, "Spare"]:
+        events, spare = _divided(wide.events, plan)
+        return replace(wide, events=events), spare
 
 
 def tracking(

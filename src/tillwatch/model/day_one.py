@@ -6,6 +6,7 @@ from tillwatch.errors import InputError
 from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.statements import Statements
+from tillwatch.ingest import Extent
 from tillwatch.ingest.defaults import without_events
 from tillwatch.model.history import History
 from tillwatch.spec import Spec
@@ -20,7 +21,7 @@ def first_plan(spec: Spec) -> Plan:
             "with no events to infer from, a spec must list its columns, and one of them must be "
             'the time:\n  [columns]\n  created_at = "time"'
         )
-    return plan_for(without_events(spec), np.empty(0, np.int64)).only(())
+    return plan_for(without_events(spec), Extent()).only(())
 
 
 def no_history() -> History:

@@ -5,7 +5,8 @@ New events and labels are merged with the ledger and replayed from that state, s
 one file would have given. The state after the ledger is not kept: it is several times as large.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,11 @@ from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Source
 from tillwatch.featurize.statements import Statements
+from tillwatch.featurize.timeline import Timeline
 from tillwatch.hashing import MISSING, hash_keys
+from tillwatch.progress import Progress, silent
 from tillwatch.spec import Spec
-from tillwatch.windows import Chunk
+from tillwatch.windows import UNKNOWN, Chunk
 from tillwatch.windows.log import BEFORE_TIME
 from tillwatch.windows.terms import Arrays, Ints
 
@@ -37,30 +40,57 @@ class History:
     before: Arrays
 
     @classmethod
-    def of(cls, plan: Plan, source: Source, trained: np.ndarray) -> Self:
+    def of(cls, plan: Plan, timeline: Timeline, progress: Progress = silent) -> Self:
+        """Its events also have the keys and values of `plan.wide`, which `Spare` takes."""
         assert plan.timing
-        builder = Builder(plan)
-        start = int(source.time[-1]) - max(builder.windows.reach, plan.timing.delay)
-        first = int(np.searchsorted(source.time, start))
-        reports = source.knowledge.reports
-        builder.windows.report(reports[reports.event < first])
-        for batch in source.batches(plan, end=first):
-            builder.advance(batch.chunk)
+        builder, extent = Builder(plan), timeline.extent
+        start = extent.last - max(builder.windows.reach, plan.timing.delay)
+        parts = []
+        for part in timeline.parts():
+            first, reports = int(np.searchsorted(part.time, start)), part.reports
+            builder.windows.report(reports[reports.event < part.first + first])
+            for batch in part.batches(plan, end=first):
+                progress("Keeping the history", (part.first + batch.at) / extent.events)
+                builder.advance(batch.chunk)
+            if first < len(part):
+                parts.append(cls.ledger(plan, part, first, extent.last - plan.timing.delay))
+        start = start if extent.first < start else BEFORE_TIME
+        return cls.joined(parts, start, builder.windows.snapshot())
 
+    @classmethod
+    def ledger(cls, plan: Plan, source: Source, first: int, mature_until: int) -> Self:
+        """The events from `first` on, with no state before them."""
         table = source.table(slice(first, len(source)))
         references = [np.empty((0, 2), np.int64)]
         for column in set(plan.spec.having("reference")) & set(table.columns):
             hashes = hash_keys(table[column], source.secret)
             references.append(np.c_[hashes, np.arange(len(table))][hashes != MISSING])
         return cls(
-            start=start if first else BEFORE_TIME,
-            events=source.chunk(plan, first),
+            start=BEFORE_TIME,
+            events=source.chunk(plan.wide, first),
             ids=id_hashes(table, plan.spec, source.secret),
             fingerprints=fingerprints(table, plan.spec, source.secret),
-            trained=trained[first:],
+            trained=source.truth(mature_until)[first:] != UNKNOWN,
             references=np.concatenate(references),
             statements=source.statements.renumbered(np.arange(len(source)) - first),
-            before=builder.windows.snapshot(),
+            before={},
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], start: int, before: Arrays) -> Self:
+        """Ledgers that follow each other, as one."""
+        firsts = np.cumsum([0, *(len(part.events) for part in parts[:-1])])
+        placed = list(zip(parts, firsts, strict=True))
+        said = [replace(part.statements, event=part.statements.event + at) for part, at in placed]
+        return cls(
+            start=start,
+            events=Chunk.joined([part.events for part in parts]),
+            ids=np.concatenate([part.ids for part in parts]),
+            fingerprints=np.concatenate([part.fingerprints for part in parts]),
+            trained=np.concatenate([part.trained for part in parts]),
+            references=np.concatenate([part.references + np.array([0, at]) for part, at in placed]),
+            statements=sum(said[1:], said[0]),
+            before=before,
         )
 
     @property

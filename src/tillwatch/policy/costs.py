@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tillwatch.ingest.defaults import REVIEW_ACCURACY
 from tillwatch.spec import Economics
 
 Floats = NDArray[np.float64]
@@ -13,8 +14,6 @@ Actions = NDArray[np.uint8]
 
 DECISIONS = ("approve", "review", "decline")
 APPROVE, REVIEW, DECLINE = range(3)
-# Assumed: how often an analyst's verdict is right, on frauds and on good events alike.
-REVIEW_ACCURACY = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Policy:
             chargeback_fee=economics.chargeback_fee or 0,
             review_cost=economics.review_cost or 0,
             review_share=economics.review_share or 0,
+            review_accuracy=economics.review_accuracy or REVIEW_ACCURACY,
             usual_amount=float(np.median(paid)) if len(paid) else economics.value or 1,
         )
 

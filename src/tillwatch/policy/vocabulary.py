@@ -12,6 +12,7 @@ from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.naming import Naming
 from tillwatch.featurize.plan import Feature, Plan, signals_of
 from tillwatch.featurize.words import unique_names
+from tillwatch.ingest import Extent
 from tillwatch.spec import identifier
 from tillwatch.spec.names import suggestion
 
@@ -86,5 +87,5 @@ class Vocabulary:
     def _known(self) -> dict[str, Feature]:
         plan = self._plan
         signals = (Feature(name, "signal") for name in signals_of(self._spec, plan.gibberish))
-        others = signals if plan.timing else plan_for(self._spec, None).features
+        others = signals if plan.timing else plan_for(self._spec, Extent()).features
         return {feature.name: feature for feature in (*others, *plan.features)}

@@ -21,6 +21,7 @@ COMMENTS = {
     "economics.chargeback_fee": "what a fraud costs beyond its amount",
     "economics.review_cost": "what it costs to look at one event",
     "economics.review_share": "the most that analysts can look at; 0 turns review off",
+    "economics.review_accuracy": "how often an analyst's verdict is right",
     "economics.value": "what an event is worth when it has no amount",
     "formats.clock": "the column with the time of day",
     "formats.decimal": "the decimal mark, where the values leave it open",

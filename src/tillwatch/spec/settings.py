@@ -27,6 +27,7 @@ LabelValue = bool | int | float | str
 Money = Annotated[float, Within(0, 1e15, "an amount of zero or more")]
 Price = Annotated[float, Within(1e-15, 1e15, "a number above zero")]
 Share = Annotated[float, Within(0, 1, "a share from 0 to 1 (write 2% as 0.02)")]
+Accuracy = Annotated[float, Within(0.5, 1, "a share from 0.5 to 1 (write 90% as 0.9)")]
 Margin = Annotated[float, Within(1e-9, 1 - 1e-9, "a share between 0 and 1 (write 25% as 0.25)")]
 
 
@@ -53,6 +54,7 @@ class Economics:
     chargeback_fee: Money | None = None
     review_cost: Money | None = None
     review_share: Share | None = None
+    review_accuracy: Accuracy | None = None
     value: Price | None = None
 
 

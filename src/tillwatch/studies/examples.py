@@ -1,75 +1,128 @@
 """The rows to learn from: a weighted sample of the mature, labelled events, with their features."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from tillwatch.errors import InputError
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.groups import Groups, fill_out_of_fold
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Source
-from tillwatch.featurize.words import counted, lasting
+from tillwatch.featurize.statements import Knowledge
+from tillwatch.featurize.timeline import Timeline
+from tillwatch.ingest import describe
 from tillwatch.learn.trees import Floats
-from tillwatch.progress import Progress
-from tillwatch.windows import FRAUD, GOOD, UNKNOWN, Chunk
-from tillwatch.windows.terms import Ints, Marks, Matrix
+from tillwatch.progress import Progress, silent
+from tillwatch.studies.sampling import Census, Sample
+from tillwatch.windows import FRAUD, UNKNOWN, Chunk
+from tillwatch.windows.terms import Ints, Matrix
 
 Flags = NDArray[np.bool_]
 
-FEWEST_OF_A_CLASS = 10
-# Every row of the rare class is kept. More of the common class than this teaches little.
-COMMON_ROWS, COMMON_PER_RARE = 100_000, 4
+
+@dataclass(frozen=True)
+class Origin:
+    """What the examples were drawn from."""
+
+    census: Census
+    secret: bytes = field(repr=False)
+    assumed: list[str]
+    left_out: dict[str, str]
+    plain: Source | None = None  # all rows of a plain table, which its groups are learnt from
 
 
 @dataclass(frozen=True)
 class Examples:
     plan: Plan
-    source: Source
-    truth: Marks  # of every event; unknown until mature
-    events: Ints  # the sample, in order
+    origin: Origin
+    events: Ints  # their numbers in the timeline, in order
+    table: pl.DataFrame
+    knowledge: Knowledge  # about the examples, numbered from 0
     weights: Floats  # how many events each stands for
     matrix: Matrix  # for a plain table, still without the statistics of its groups
 
     @classmethod
-    def of(cls, plan: Plan, source: Source, progress: Progress) -> Self:
-        truth = source.knowledge.truth()
-        reported = int(np.count_nonzero(truth == FRAUD))
-        if plan.timing:
-            truth[source.time > source.time[-1] - plan.timing.delay] = UNKNOWN
-        _check_classes(plan, source, truth, reported)
-        events, weights = _sample(truth)
-        builder = Builder(plan)
-        builder.windows.report(source.knowledge.reports)
-        matrix = np.empty((len(plan.features), len(events)), np.float32)
-        for batch in source.batches(plan, end=int(events[-1]) + 1):
-            progress("Building features", batch.at / (events[-1] + 1))
-            start, end = np.searchsorted(events, [batch.at, batch.at + len(batch.chunk)])
-            wanted = events[start:end] - batch.at
-            matrix[:, start:end] = builder.step(batch.chunk, batch.table[wanted], wanted)
-        return cls(plan, source, truth, events, weights, matrix)
+    def of(cls, plan: Plan, timeline: Timeline, progress: Progress = silent) -> Self:
+        census = Census.of(plan, timeline, progress)
+        plain = None if plan.timing else timeline.whole
+        events = timeline.events
+        origin = Origin(census, timeline.secret, describe(events), events.left_out, plain)
+        sample, builder, parts = Sample(census), Builder(plan), []
+        for part in timeline.parts():
+            chosen, weights = sample.next(part.truth(census.mature_until))
+            builder.windows.report(part.reports)
+            matrix = np.empty((len(plan.features), len(chosen)), np.float32)
+            for batch in part.batches(plan, end=part.mature(census.mature_until)):
+                progress("Building features", (part.first + batch.at) / census.events)
+                start, end = np.searchsorted(chosen, [batch.at, batch.at + len(batch.chunk)])
+                wanted = chosen[start:end] - batch.at
+                matrix[:, start:end] = builder.step(batch.chunk, batch.table[wanted], wanted)
+            table, known = part.table(chosen), part.knowledge.about(chosen)
+            parts.append(cls(plan, origin, part.first + chosen, table, known, weights, matrix))
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Examples of stretches of time that follow each other."""
+        if len(parts) == 1:
+            return parts[0]
+        return replace(
+            parts[0],
+            events=np.concatenate([part.events for part in parts]),
+            table=pl.concat([part.table for part in parts]).rechunk(),
+            knowledge=Knowledge.joined([part.knowledge for part in parts]),
+            weights=np.concatenate([part.weights for part in parts]),
+            matrix=np.concatenate([part.matrix for part in parts], axis=1),
+        )
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __getitem__(self, wanted: Flags) -> Self:
+        rows = np.flatnonzero(wanted)
+        return replace(
+            self,
+            events=self.events[rows],
+            table=self.table[rows],
+            knowledge=self.knowledge.about(rows),
+            weights=self.weights[rows],
+            matrix=self.matrix.take(rows, axis=1),
+        )
+
+    def as_known_by(self, time: int) -> Self:
+        """Those that were mature at a time, with the labels that were known by then."""
+        assert self.plan.timing
+        then = replace(self, knowledge=self.knowledge.by(time))
+        is_mature = self.time + self.plan.timing.delay <= time
+        return then[is_mature & (then.knowledge.truth() != UNKNOWN)]
 
     @cached_property
     def fraud(self) -> Flags:
-        return np.equal(self.truth[self.events], FRAUD)
+        return self.fraud_known_by(None)
 
     @cached_property
     def time(self) -> Ints:
-        return self.source.time[self.events]
+        column = self.plan.spec.column("time")
+        return self.table[column].to_physical().to_numpy() if column else np.zeros(len(self), int)
 
     @cached_property
     def amounts(self) -> Floats:
-        return self.source.amounts(self.events)
+        column = self.plan.spec.column("amount")
+        return self.table[column].to_numpy() if column else np.full(len(self), np.nan)
 
     def fraud_known_by(self, time: int | None) -> Flags:
-        return np.equal(self.source.knowledge.truth(time)[self.events], FRAUD)
+        return np.equal(self.knowledge.truth(time), FRAUD)
 
     def rows(self, plan: Plan) -> Chunk:
         """All rows of a plain table, with their labels."""
-        return replace(self.source.chunk(plan), verdicts=self.truth)
+        source = self.origin.plain
+        assert source is not None
+        return replace(source.chunk(plan), verdicts=source.knowledge.truth())
 
     def features(self, held_out: Flags) -> Matrix:
         """The matrix, with nothing in it learnt from the held-out examples."""
@@ -84,39 +137,3 @@ class Examples:
         Groups.learn(self.plan, rows[seen]).fill(rows[self.events[held_out]], outside)
         matrix[:, ~held_out], matrix[:, held_out] = inside, outside
         return matrix
-
-
-def _sample(truth: Marks) -> tuple[Ints, Floats]:
-    rare, common = sorted((np.flatnonzero(truth == mark) for mark in (FRAUD, GOOD)), key=len)
-    size = min(len(common), max(COMMON_ROWS, COMMON_PER_RARE * len(rare)))
-    events = np.sort(np.r_[rare, np.random.default_rng(0).choice(common, size, replace=False)])
-    return events, np.where(truth[events] == truth[common[0]], len(common) / size, 1.0)
-
-
-def _check_classes(plan: Plan, source: Source, truth: Marks, reported: int) -> None:
-    frauds, goods = (int(np.count_nonzero(truth == mark)) for mark in (FRAUD, GOOD))
-    if min(frauds, goods) >= FEWEST_OF_A_CLASS:
-        return
-    labels, span = plan.spec.labels, int(source.time[-1] - source.time[0])
-    needs = f"and training needs at least {FEWEST_OF_A_CLASS}"
-    if plan.timing and span < plan.timing.delay:
-        raise InputError(
-            f"no event is mature: the events span {lasting(span / 1e6)}, and the delay is "
-            f"{labels.delay}. Export a longer period, or set a shorter [labels] delay in a spec."
-        )
-    if frauds < FEWEST_OF_A_CLASS <= reported:
-        raise InputError(
-            f"only {frauds} of the {reported:,} frauds are older than the delay of {labels.delay}, "
-            f"{needs}. Export a longer period, or set a shorter [labels] delay in a spec."
-        )
-    if frauds < FEWEST_OF_A_CLASS:
-        raise InputError(
-            f"the events hold {counted(reported, 'fraud') if reported else 'no fraud'}, {needs}. "
-            "Export a longer period, add disputes with --labels, or list the values that mean "
-            "fraud under [labels] fraud in a spec."
-        )
-    raise InputError(
-        f"{counted(goods, 'mature event')} {'is' if goods == 1 else 'are'} known to be good, "
-        f"{needs}. Export all events, not only the frauds. If an event with no label is good, "
-        'set [labels] unreported = "good" in a spec.'
-    )

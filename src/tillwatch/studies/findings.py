@@ -10,14 +10,12 @@ from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.words import moment
 from tillwatch.hashing import MISSING, hash_keys
 from tillwatch.identity.bands import fraud_by_match_band
-from tillwatch.ingest import describe
 from tillwatch.learn.shapley import Explainer
 from tillwatch.learn.trees import Floats, Trees
 from tillwatch.policy.costs import Policy
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.figures import Judged
 from tillwatch.studies.splits import Split
-from tillwatch.windows import FRAUD, UNKNOWN
 from tillwatch.windows.terms import Ints, Matrix
 
 # The roles that name one buyer, best first.
@@ -26,17 +24,17 @@ EXPLAINED_OF_A_CLASS, TOP_FEATURES = 500, 10
 
 
 def of_training(examples: Examples, plan: Plan, trees: Trees, matrix: Matrix) -> dict[str, Any]:
-    truth = examples.truth
+    census = examples.origin.census
     return {
-        "events": len(truth),
-        "trained_on": int(np.count_nonzero(truth != UNKNOWN)),
-        "frauds": int(np.count_nonzero(truth == FRAUD)),
+        "events": census.events,
+        "trained_on": census.frauds + census.goods,
+        "frauds": census.frauds,
         "features_built": len(examples.plan.features),
         "features_used": len(plan.features),
         "top_features": _top_features(examples, plan, trees, matrix),
         "match_bands": _match_bands(examples),
-        "assumed": describe(examples.source.events),
-        "left_out": examples.source.events.left_out,
+        "assumed": examples.origin.assumed,
+        "left_out": examples.origin.left_out,
     }
 
 
@@ -74,8 +72,8 @@ def _buyers(examples: Examples) -> tuple[str | None, Ints]:
     if column is None:
         return None, own
     key = next(key for key in keys_of(spec).values() if key.column == column)
-    values = key.derive(examples.source.table(examples.events)[column])
-    hashes = hash_keys(values, examples.source.secret)
+    values = key.derive(examples.table[column])
+    hashes = hash_keys(values, examples.origin.secret)
     _, first, buyer = np.unique(hashes, return_index=True, return_inverse=True)
     return column, np.where(hashes == MISSING, own, first[buyer])
 
@@ -99,9 +97,8 @@ def _match_bands(examples: Examples) -> list[dict[str, Any]]:
             and {*signal.columns} & names
             and {*signal.columns} & emails
         ):
-            events = np.flatnonzero(examples.truth != UNKNOWN)
-            match = signal.compute(examples.source.table(events))
-            amounts = examples.source.amounts(events) if spec.column("amount") else None
-            bands = fraud_by_match_band(match, examples.truth[events] == FRAUD, amounts)
+            match = signal.compute(examples.table)
+            amounts = examples.amounts if spec.column("amount") else None
+            bands = fraud_by_match_band(match, examples.fraud, amounts, examples.weights)
             return [asdict(band) for band in bands]
     return []

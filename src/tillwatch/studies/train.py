@@ -1,6 +1,8 @@
 """Training: judge a model on a later period, then fit one on every mature event."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,27 +10,36 @@ from tillwatch.errors import InputError
 from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.groups import Groups
 from tillwatch.featurize.plan import Plan
-from tillwatch.featurize.source import Source
+from tillwatch.featurize.timeline import Timeline
 from tillwatch.identity.mashing import GibberishModel
-from tillwatch.ingest import Events
+from tillwatch.ingest import Events, Extent
 from tillwatch.learn.boosting import Committee, Lesson, fit_each
 from tillwatch.learn.calibration import Blend
-from tillwatch.learn.scorers import TreeSum
+from tillwatch.learn.scorers import Scorer, TreeSum
 from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.additions import Spare
 from tillwatch.model.history import History, fingerprints
 from tillwatch.model.model import Training
 from tillwatch.model.secret import Secret
+from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import Policy
 from tillwatch.policy.rules import features_named
 from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
+from tillwatch.spec import Spec
 from tillwatch.studies import findings
 from tillwatch.studies.examples import Examples, Flags
 from tillwatch.studies.splits import folds_of, split
-from tillwatch.windows import UNKNOWN
 from tillwatch.windows.terms import Matrix
+
+
+@dataclass(frozen=True)
+class Fitted:
+    plan: Plan  # with only the features that the scorer reads
+    scorer: Scorer
+    policy: Policy
+    report: dict[str, Any]
 
 
 def train(
@@ -37,11 +48,36 @@ def train(
     gibberish: GibberishModel | None = None,
     progress: Progress = silent,
 ) -> Model:
-    source = Source(events, secret.key)
-    whole = _plan(source, gibberish)
-    book = first_book(whole, source)
-    for_rules = features_named(book.in_force, whole)
-    examples = Examples.of(whole, source, progress)
+    timeline = Timeline(events, secret.key)
+    whole = plan_of(timeline.spec, timeline.extent, gibberish)
+    book = first_book(whole, timeline.recent)
+    examples = Examples.of(whole, timeline, progress)
+    fitted = fit(examples, progress)
+    return assembled(
+        fitted, examples, book, secret, lambda plan: History.of(plan, timeline, progress)
+    )
+
+
+def assembled(
+    fitted: Fitted,
+    examples: Examples,
+    book: RuleBook,
+    secret: Secret,
+    history: Callable[[Plan], History],
+) -> Model:
+    """The model, with the past that it will go on from."""
+    plan = fitted.plan.tracking(features_named(book.in_force, examples.plan))
+    report = fitted.report | {"assumed": fitted.report["assumed"] + book.describe()}
+    past: History | Training
+    if plan.timing:
+        past, spare = Spare.taken_from(history(plan), plan)
+    else:
+        prints = fingerprints(examples.table, plan.spec, secret.key)
+        past, spare = Training(Groups.learn(plan, examples.rows(plan)), prints), Spare()
+    return Model(plan, fitted.scorer, fitted.policy, past, secret, report, book, spare)
+
+
+def fit(examples: Examples, progress: Progress = silent) -> Fitted:
     parts = split(examples)
     folds = folds_of(examples, parts)
     everything = np.ones(len(examples.events), bool)
@@ -56,7 +92,6 @@ def train(
     blend, policy = _calibrate(examples, opinions, final.prior, parts.fraud, parts.fitted)
     judged = findings.of_judging(examples, parts, blend.scores(opinions[:, parts.judged]), policy)
 
-    progress("Keeping the history", None)
     held_out = parts.fitted | parts.judged
     # The final committee knows the later fraud rate, so must not be corrected for it a second time.
     opinions[:, parts.judged] += final.base - np.mean([trial.base for trial in trials])
@@ -66,15 +101,11 @@ def train(
     plan = examples.plan.only(examples.plan.names[feature] for feature in used)
     trees = trees.reading(np.searchsorted(used, np.arange(len(matrix))))
     report = findings.of_training(examples, plan, trees, matrix[used])
-    report |= {"judged": judged, "assumed": report["assumed"] + book.describe()}
-    plan = plan.tracking(for_rules)
-    past = _past(examples, plan)
-    spare = Spare.of(plan, source, past) if isinstance(past, History) else Spare()
-    return Model(plan, TreeSum(trees), policy, past, secret, report, book, spare)
+    return Fitted(plan, TreeSum(trees), policy, report | {"judged": judged})
 
 
-def _plan(source: Source, gibberish: GibberishModel | None) -> Plan:
-    plan = plan_for(source.events.spec, source.time if source.is_timed else None)
+def plan_of(spec: Spec, extent: Extent, gibberish: GibberishModel | None = None) -> Plan:
+    plan = plan_for(spec, extent)
     if not plan.features:
         raise InputError(
             "no column can be a feature: each is an id, a label or ignored. Export more columns, "
@@ -98,14 +129,6 @@ def _held_out_opinions(
         opinions[:, fold] = committee.opinions(matrix[:, fold])
         opinions[:, judged] += committee.opinions(matrix[:, judged]) / len(folds)
     return opinions
-
-
-def _past(examples: Examples, plan: Plan) -> History | Training:
-    source = examples.source
-    if plan.timing:
-        return History.of(plan, source, examples.truth != UNKNOWN)
-    prints = fingerprints(source.table(examples.events), plan.spec, source.secret)
-    return Training(Groups.learn(plan, examples.rows(plan)), prints)
 
 
 def _calibrate(
