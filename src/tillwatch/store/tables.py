@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"  # of the newest migration
+REVISION = "0002"  # of the newest migration
 SCHEMA = MetaData()
 # In SQLite, a key of exactly this type is the row's own number, and needs no index.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")
@@ -115,4 +115,38 @@ SNAPSHOTS = Table(
     Column("name", Text, primary_key=True),
     Column("part", Integer, primary_key=True, autoincrement=False),
     _needed("content", LargeBinary),
+)
+
+# One row for each incident. Its times are the wall's.
+ALERTS = Table(
+    "alerts",
+    SCHEMA,
+    _serial("number"),
+    _needed("kind", Text),
+    _needed("subject", Text),
+    _needed("text", Text),
+    _needed("opened", BigInteger),
+    _needed("seen", BigInteger),  # by the last check that found it
+    Column("resolved", BigInteger, index=True),
+)
+
+VERSIONS = Table(
+    "versions",
+    SCHEMA,
+    Column("version", Text, primary_key=True),
+    _needed("state", Text),
+    _needed("created", BigInteger),
+    Column("replaced", Text),  # the version that a rollback goes back to
+    Column("comparison", Text),
+    Column("shadowing", Text),
+)
+
+# The would-be declines that had a chance of being let through.
+CHANCES = Table(
+    "chances",
+    SCHEMA,
+    _serial("number"),
+    _needed("time", BigInteger, index=True),
+    _needed("chance", Double),
+    Column("risked", Double),  # the loss if it is fraud; null unless it was let through
 )
