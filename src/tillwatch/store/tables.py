@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"  # of the newest migration
+REVISION = "0003"  # of the newest migration
 SCHEMA = MetaData()
 # In SQLite, a key of exactly this type is the row's own number, and needs no index.
 SERIAL = BigInteger().with_variant(Integer(), "sqlite")

@@ -1,4 +1,4 @@
-"""Stripe's and Shopify's webhooks as events, outcomes and labels. There is no HTTP here."""
+"""Stripe's and Shopify's webhooks as events, outcomes and labels; and the outbox of our own."""
 
 from tillwatch.webhooks import shopify, stripe
 from tillwatch.webhooks.notices import Notice
