@@ -5,9 +5,7 @@ chooses noise. So each member gives two opinions, one early and one after all it
 held-out rows weigh them. A blend of sums of trees is a sum of trees, so SHAP values stay exact.
 """
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,8 +15,10 @@ import numpy as np
 from tillwatch.jit import CORES
 from tillwatch.learn.booster import trees_of
 from tillwatch.learn.calibration import Blend
+from tillwatch.learn.lessons import Lesson, Note, side_by_side, thinned
+from tillwatch.learn.scorers import Scorer, TreeSum
 from tillwatch.learn.trees import LARGEST, Floats, Trees
-from tillwatch.windows.terms import Matrix
+from tillwatch.windows.terms import Ints, Matrix
 
 SHARED = {
     "objective": "binary:logistic",
@@ -50,18 +50,9 @@ EARLY_SHARE = 0.4
 # With fewer frauds than this, chance weighs on each round, so members take half steps.
 FEW_FRAUDS = 500
 SCREEN = Member(rounds=50, rate=0.15, depth=6, share_per_tree=0.5, share_per_split=0.3)
+ROWS_TO_RANK_BY = 20_000
 # A narrow table cannot spare features: each split chooses among at least this many.
 FEWEST_PER_SPLIT = 3
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """What a learner is given. `weights` undo sampling, and are equal within a class."""
-
-    matrix: Matrix
-    fraud: np.ndarray
-    weights: Floats
-    rising: np.ndarray  # the features of which more should never mean less fraud
 
 
 @dataclass(frozen=True)
@@ -81,6 +72,14 @@ class Committee:
         opinions[1::2] += opinions[::2]
         return opinions + self.base
 
+    def calibration(self, opinions: Floats, fraud: np.ndarray, weights: Floats) -> Blend:
+        return Blend.fit(opinions, self.prior, fraud, weights)
+
+    def scorer(self, blend: Blend) -> tuple[Scorer, Ints]:
+        trees = self.blended(blend)
+        used = trees.used.astype(np.int64) if len(trees.used) else np.zeros(1, np.int64)
+        return TreeSum(trees.reading(np.searchsorted(used, np.arange(used[-1] + 1)))), used
+
     def blended(self, blend: Blend) -> Trees:
         slopes = blend.weights.copy()
         slopes[::2] += slopes[1::2]
@@ -88,7 +87,7 @@ class Committee:
         return Trees.summed(stages).scaled(1, self.base * blend.weights.sum() + blend.shift)
 
 
-def fit(lesson: Lesson, steps: int, threads: int, progress: Callable[[float], None]) -> Committee:
+def fit(lesson: Lesson, steps: int, threads: int, progress: Note) -> Committee:
     """Each round of a member is taken in `steps` smaller ones."""
     matrix, fraud, weights = lesson.matrix, lesson.fraud, lesson.weights
     varies = np.fmin.reduce(matrix, axis=1) < np.fmax.reduce(matrix, axis=1)
@@ -106,9 +105,7 @@ def fit(lesson: Lesson, steps: int, threads: int, progress: Callable[[float], No
             booster.update(table, round_)
             progress((done := done + 1) / rounds)
         if member is SCREEN:
-            gain = booster.get_score(importance_type="total_gain")
-            best = np.argsort([-gain.get(f"f{n}", 0) for n in range(len(kept))], kind="stable")
-            kept = np.sort(kept[best[:MOST_FEATURES]])
+            kept = np.sort(kept[_by_gain(booster, len(kept))[:MOST_FEATURES]])
             table = _binned(lesson, kept, threads)
         else:
             early = round(member.rounds * EARLY_SHARE)
@@ -121,7 +118,8 @@ def _binned(lesson: Lesson, features: np.ndarray, threads: int) -> Any:
     import xgboost
 
     rows = np.clip(lesson.matrix[features].T, -LARGEST / 4, LARGEST / 4, order="C")
-    return xgboost.QuantileDMatrix(rows, lesson.fraud, nthread=threads)
+    weights = emphasis if ((emphasis := lesson.emphasis) != 1).any() else None
+    return xgboost.QuantileDMatrix(rows, lesson.fraud, weight=weights, nthread=threads)
 
 
 def _booster(member: Member, table: Any, rising: np.ndarray, settings: dict[str, Any]) -> Any:
@@ -129,8 +127,11 @@ def _booster(member: Member, table: Any, rising: np.ndarray, settings: dict[str,
 
     per_tree = min(1, max(member.share_per_tree, 2 * FEWEST_PER_SPLIT / len(rising)))
     per_split = min(1, max(member.share_per_split, FEWEST_PER_SPLIT / (per_tree * len(rising))))
+    weights = table.get_weight()
     settings |= SHARED | {
-        "base_score": float(table.get_label().mean()),
+        "base_score": float(
+            np.average(table.get_label(), weights=weights if len(weights) else None)
+        ),
         "eta": member.rate,
         "max_depth": member.depth,
         "colsample_bytree": per_tree,
@@ -141,24 +142,23 @@ def _booster(member: Member, table: Any, rising: np.ndarray, settings: dict[str,
     return xgboost.Booster(settings, [table])
 
 
-def fit_each(lessons: Sequence[Lesson], progress: Callable[[float], None]) -> list[Committee]:
-    """Fit side by side. A fit to a core is faster than all cores on each, most of all when busy."""
-    sizes, shares = np.array([len(lesson.fraud) for lesson in lessons]), np.zeros(len(lessons))
-    threads, abandoned = max(1, CORES // len(lessons)), threading.Event()
+def fit_each(lessons: Sequence[Lesson], progress: Note) -> list[Committee]:
+    threads = max(1, CORES // len(lessons))
     steps = 2 if np.bincount(lessons[0].fraud).min() < FEW_FRAUDS else 1
+    return side_by_side([partial(fit, lesson, steps, threads) for lesson in lessons], progress)
 
-    def note(place: int, share: float) -> None:
-        if abandoned.is_set():
-            raise CancelledError
-        shares[place] = share
 
-    with ThreadPoolExecutor(CORES) as pool:
-        fits = [
-            pool.submit(fit, one, steps, threads, partial(note, n)) for n, one in enumerate(lessons)
-        ]
-        try:
-            while wait(fits, timeout=0.2).not_done:
-                progress(float(np.average(shares, weights=sizes)))
-        finally:
-            abandoned.set()  # so that Ctrl-C need not wait for the fits
-    return [done.result() for done in fits]
+def ranked_features(lesson: Lesson) -> Ints:
+    """All features, the most telling first, by a quick fit on a sample."""
+    rows = thinned(lesson.fraud, ROWS_TO_RANK_BY)
+    sample = Lesson(lesson.matrix[:, rows], lesson.fraud[rows], lesson.weights[rows], lesson.rising)
+    table = _binned(sample, np.arange(len(lesson.matrix)), 1)
+    booster = _booster(SCREEN, table, lesson.rising, {"seed": 0, "nthread": 1})
+    for round_ in range(SCREEN.rounds):
+        booster.update(table, round_)
+    return _by_gain(booster, len(lesson.matrix))
+
+
+def _by_gain(booster: Any, features: int) -> Ints:
+    gain = booster.get_score(importance_type="total_gain")
+    return np.argsort([-gain.get(f"f{n}", 0) for n in range(features)], kind="stable")

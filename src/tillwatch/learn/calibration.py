@@ -9,7 +9,9 @@ from tillwatch.learn.trees import Floats
 
 # The prior's precision for each weight and for the shift. An even average of boosters is nearly
 # right already, so a few frauds move it only a little, and thousands as far as they like.
-WEIGHT_PRECISION, SHIFT_PRECISION = 100.0, 4.0
+FIRM = 100.0, 4.0
+# Of other learners little is known. Their weights are for a standard deviation of their opinions.
+LOOSE = 1.0, 0.01
 
 
 def probability(log_odds: Floats) -> Floats:
@@ -25,7 +27,14 @@ class Blend:
     shift: float
 
     @classmethod
-    def fit(cls, opinions: Floats, prior: Floats, fraud: np.ndarray, rows: Floats) -> Self:
+    def fit(
+        cls,
+        opinions: Floats,
+        prior: Floats,
+        fraud: np.ndarray,
+        rows: Floats,
+        trust: tuple[float, float] = FIRM,
+    ) -> Self:
         """Start from the `prior` weights. `rows` is how many events each column stands for."""
         from scipy.optimize import minimize
 
@@ -34,7 +43,7 @@ class Blend:
         pivot = np.average(usual, weights=rows * probability(usual) * probability(-usual))
         design = np.vstack([opinions - pivot, np.ones(len(fraud))])
         start = np.append(prior, 0)
-        precision = np.append(np.full(len(prior), WEIGHT_PRECISION), SHIFT_PRECISION)
+        precision = np.append(np.full(len(prior), trust[0]), trust[1])
 
         def loss(point: Floats) -> tuple[float, Floats]:
             log_odds, moved = np.einsum("o,or->r", point, design) + pivot, point - start
@@ -46,6 +55,18 @@ class Blend:
         bounds = [(least, None) for least in prior / 20] + [(None, None)]
         *weights, shift = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x
         return cls(np.array(weights), float(shift + pivot * (1 - sum(weights))))
+
+    @classmethod
+    def of_strangers(cls, opinions: Floats, fraud: np.ndarray, rows: Floats) -> Self:
+        """For opinions that rise with the risk, on any scale."""
+        mean, deviation = opinions.mean(axis=1), opinions.std(axis=1)
+        deviation[deviation < 1e-9] = 1
+        standard = (opinions - mean[:, None]) / deviation[:, None]
+        base = np.log(rows[fraud].sum() / rows[~fraud].sum())
+        even = np.full(len(opinions), 1 / len(opinions))
+        found = cls.fit(standard + base, even, fraud, rows, LOOSE)
+        weights = found.weights / deviation
+        return cls(weights, float(found.shift + base * found.weights.sum() - weights @ mean))
 
     def scores(self, opinions: Floats) -> Floats:
         return probability(self.weights @ opinions + self.shift)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
+from tillwatch.learn.advisers import Panel
 from tillwatch.learn.shapley import Explainer
 from tillwatch.learn.trees import Floats, Trees
 from tillwatch.windows.terms import Arrays, Matrix
@@ -55,4 +56,4 @@ class TreeSum:
         return Explainer(self.trees)
 
 
-SCORERS: dict[str, type[Scorer]] = {scorer.kind: scorer for scorer in [TreeSum]}
+SCORERS: dict[str, type[Scorer]] = {TreeSum.kind: TreeSum, Panel.kind: Panel}

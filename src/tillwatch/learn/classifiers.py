@@ -1,0 +1,54 @@
+"""Linear regression and the default committee, as scikit-learn classifiers."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LinearRegression
+
+from tillwatch.learn.boosting import fit_each
+from tillwatch.learn.calibration import Blend, probability
+from tillwatch.learn.lessons import Lesson
+from tillwatch.learn.trees import Floats
+
+
+class _ByMargin(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    def predict(self, rows: Any) -> Any:
+        return self.classes_[(self.decision_function(rows) > 0).astype(int)]
+
+
+class LeastSquares(_ByMargin):
+    """Linear regression on 0/1 labels."""
+
+    def fit(self, rows: Any, labels: Any) -> Self:
+        self.classes_, target = np.unique(labels, return_inverse=True)
+        line = LinearRegression().fit(np.asarray(rows, np.float64), target - 0.5)
+        self.coef_, self.intercept_ = line.coef_, line.intercept_
+        return self
+
+    def decision_function(self, rows: Any) -> Floats:
+        margins: Floats = np.asarray(rows, np.float64) @ self.coef_ + self.intercept_
+        return margins
+
+
+class CommitteeClassifier(_ByMargin):
+    """The plain average of the committee's boosters."""
+
+    def fit(self, rows: Any, labels: Any) -> Self:
+        self.classes_, target = np.unique(labels, return_inverse=True)
+        matrix = _matrix(rows)
+        lesson = Lesson(matrix, target == 1, np.ones(len(target)), np.zeros(len(matrix), bool))
+        [committee] = fit_each([lesson], lambda done: None)
+        self.trees_ = committee.blended(Blend(committee.prior, 0))
+        return self
+
+    def decision_function(self, rows: Any) -> Floats:
+        return self.trees_.log_odds(_matrix(rows))
+
+    def predict_proba(self, rows: Any) -> Floats:
+        chance = probability(self.decision_function(rows))
+        return np.column_stack([1 - chance, chance])
+
+
+def _matrix(rows: Any) -> Any:
+    return np.ascontiguousarray(np.transpose(rows), np.float32)
