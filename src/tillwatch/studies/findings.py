@@ -1,104 +1,135 @@
 """What training found, as the plain data of the model's report."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.sentences import EVENT_NOUNS
 from tillwatch.featurize.words import moment
 from tillwatch.hashing import MISSING, hash_keys
-from tillwatch.identity.bands import fraud_by_match_band
-from tillwatch.learn.shapley import Explainer
-from tillwatch.learn.trees import Floats, Trees
+from tillwatch.learn.trees import Floats
+from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import Policy
-from tillwatch.studies.examples import Examples
+from tillwatch.policy.rules import Rules
+from tillwatch.spec import Spec, microseconds
+from tillwatch.studies.culprits import buyer_key, usual_key
+from tillwatch.studies.examples import Examples, Flags
+from tillwatch.studies.explanations import explanations
 from tillwatch.studies.figures import Judged
+from tillwatch.studies.fitting import Calibrated
+from tillwatch.studies.hindsight import Hindsight, Matches
 from tillwatch.studies.splits import Split
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows import Chunk
+from tillwatch.windows.terms import Ints
 
-# The roles that name one buyer, best first.
-BUYERS = ("card", "entity", "email", "ip")
-EXPLAINED_OF_A_CLASS, TOP_FEATURES = 500, 10
+DAY = microseconds("1d")
+# A refunded order is not among them: its goods may well have left.
+STOPPED_TODAY = ["declined", "failed", "cancelled"]
 
 
-def of_training(examples: Examples, plan: Plan, trees: Trees, matrix: Matrix) -> dict[str, Any]:
-    census = examples.origin.census
+def of_training(examples: Examples, found: Calibrated, book: RuleBook) -> dict[str, Any]:
+    """`examples` have the features that the book's rules name."""
+    census, spec, rows = examples.origin.census, examples.plan.spec, found.parts.judged
+    buyers = buyers_of(spec, examples.table, examples.origin.secret)
+    by_the_model = judged_of(examples, rows, found.trial.scores[rows], found.trial.policy, buyers)
+    table, time = examples.table.filter(rows), examples.time[rows]
+    ruling = Rules(book, examples.plan, examples.origin.secret).apply(
+        Chunk(time, {}, {}, examples.knowledge.verdicts[rows]),
+        None,
+        table,
+        examples.features(rows)[:, rows] if book.in_force else examples.matrix[:0, rows],
+        by_the_model.scores,
+        by_the_model.actions,
+    )
+    judged = replace(by_the_model, decided=ruling.actions)
+    hindsight = Hindsight(spec, table, judged, by_the_model.actions, Matches.of(book, ruling))
     return {
         "events": census.events,
         "trained_on": census.frauds + census.goods,
         "frauds": census.frauds,
         "features_built": len(examples.plan.features),
-        "features_used": len(plan.features),
-        "top_features": _top_features(examples, plan, trees, matrix),
-        "match_bands": _match_bands(examples),
+        "features_used": len(found.plan.features),
+        "judged": figures_of(examples, found.parts, judged)
+        | hindsight.details(usual_key(spec))
+        | {"is_sampled": bool((judged.weights > 1).any())},
+        **explanations(examples, buyers, found.plan, found.scorer, found.policy, found.matrix),
         "assumed": examples.origin.assumed,
         "left_out": examples.origin.left_out,
     }
 
 
-def of_judging(examples: Examples, parts: Split, scores: Floats, policy: Policy) -> dict[str, Any]:
-    rows, fraud = parts.judged, examples.fraud
-    column, buyers = _buyers(examples)
-    is_first = np.zeros(len(fraud), bool)
-    is_first[np.flatnonzero(fraud)[np.unique(buyers[fraud], return_index=True)[1]]] = True
-    judged = Judged(
+def judged_of(
+    examples: Examples, rows: Flags, scores: Floats, policy: Policy, buyers: Ints | None = None
+) -> Judged:
+    """`scores` are those of these rows."""
+    spec = examples.plan.spec
+    if buyers is None:
+        buyers = buyers_of(spec, examples.table, examples.origin.secret)
+    return Judged(
         policy,
         scores,
         examples.amounts[rows],
-        fraud[rows],
+        examples.fraud[rows],
         examples.weights[rows],
         np.unique(buyers[rows], return_inverse=True)[1],
-        is_first[rows],
+        first_frauds(buyers, examples.fraud)[rows],
+        went_through(spec, examples.table)[rows],
     )
-    time = examples.time[rows]
+
+
+def figures_of(examples: Examples, parts: Split, judged: Judged) -> dict[str, Any]:
+    """The figures of a split's judged examples, and the terms that they rest on."""
+    time = examples.time[parts.judged]
     is_later = examples.plan.timing and time[0] > examples.time[parts.fitted][-1]
+    span = (int(time[0]), int(time[-1])) if is_later else None
+    return figures_over(examples.plan, judged, span) | {"optimistic": parts.optimistic}
+
+
+def figures_over(plan: Plan, judged: Judged, span: tuple[int, int] | None) -> dict[str, Any]:
+    spec, policy, buyer = plan.spec, judged.policy, buyer_key(plan.spec)
     figures = judged.figures()
-    if not (column and examples.plan.timing):
+    if not (buyer and plan.timing):
         figures["recall_on_first_fraud"] = None
+    days = (span[1] - span[0]) / DAY if span else None
     return figures | {
-        "period": [moment(time[0]), moment(time[-1])] if is_later else None,
-        "optimistic": parts.optimistic,
-        "resampled_by": column,
+        "period": span and [moment(span[0]), moment(span[1])],
+        "days": days,
+        "reviews_a_day": figures["reviewed"] / days if days else None,
+        "resampled_by": buyer and buyer.column,
+        "event": EVENT_NOUNS.get(spec.domain or "", "event"),
+        "currency": spec.currency.base,
+        "event_value": None if spec.column("amount") else policy.usual_amount,
+        "has_outcomes": spec.column("outcome") is not None,
+        "silence_is_unknown": spec.labels.unreported == "unknown",
+        "margin": policy.margin,
+        "chargeback_fee": policy.chargeback_fee,
+        "review_cost": policy.review_cost,
+        "review_share": policy.review_share,
         "review_accuracy": policy.review_accuracy,
     }
 
 
-def _buyers(examples: Examples) -> tuple[str | None, Ints]:
-    """The column that names buyers, and for each example the first example of its buyer."""
-    spec, own = examples.plan.spec, np.arange(len(examples.events))
-    column = next((column for role in BUYERS for column in spec.having(role)), None)
-    if column is None:
-        return None, own
-    key = next(key for key in keys_of(spec).values() if key.column == column)
-    values = key.derive(examples.table[column])
-    hashes = hash_keys(values, examples.origin.secret)
+def buyers_of(spec: Spec, table: pl.DataFrame, secret: bytes) -> Ints:
+    """For each event, the first event of its buyer."""
+    own, key = np.arange(len(table)), buyer_key(spec)
+    if key is None:
+        return own
+    hashes = hash_keys(key.derive(table[key.column]), secret)
     _, first, buyer = np.unique(hashes, return_index=True, return_inverse=True)
-    return column, np.where(hashes == MISSING, own, first[buyer])
+    return np.where(hashes == MISSING, own, first[buyer])
 
 
-def _top_features(examples: Examples, plan: Plan, trees: Trees, matrix: Matrix) -> dict[str, float]:
-    """Each feature's share of the mean absolute SHAP value, over frauds and good events alike."""
-    classes = [np.flatnonzero(examples.fraud == fraud) for fraud in (True, False)]
-    rows = np.concatenate([c[:: 1 + len(c) // EXPLAINED_OF_A_CLASS] for c in classes])
-    weight = np.abs(Explainer(trees).contributions(matrix[:, rows])).sum(axis=1)
-    top = np.argsort(-weight, kind="stable")[:TOP_FEATURES]
-    return {plan.names[row]: float(weight[row] / weight.sum()) for row in top if weight[row]}
+def first_frauds(buyers: Ints, fraud: Flags) -> Flags:
+    is_first = np.zeros(len(fraud), bool)
+    is_first[np.flatnonzero(fraud)[np.unique(buyers[fraud], return_index=True)[1]]] = True
+    return is_first
 
 
-def _match_bands(examples: Examples) -> list[dict[str, Any]]:
-    """The fraud rate of the mature events, by how well their name and e-mail address match."""
-    spec = examples.plan.spec
-    names, emails = set(spec.having("name")), set(spec.having("email"))
-    for signal in examples.plan.signals.values():
-        if (
-            signal.name.endswith("_match")
-            and {*signal.columns} & names
-            and {*signal.columns} & emails
-        ):
-            match = signal.compute(examples.table)
-            amounts = examples.amounts if spec.column("amount") else None
-            bands = fraud_by_match_band(match, examples.fraud, amounts, examples.weights)
-            return [asdict(band) for band in bands]
-    return []
+def went_through(spec: Spec, table: pl.DataFrame) -> Flags:
+    """Which events today's controls did not stop."""
+    if (column := spec.column("outcome")) is None or column not in table:
+        return np.ones(len(table), bool)
+    return ~table[column].is_in(STOPPED_TODAY).fill_null(False).to_numpy()

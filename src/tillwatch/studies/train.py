@@ -47,8 +47,9 @@ def train(
     timeline = Timeline(events, secret.key)
     whole = plan_of(timeline.spec, timeline.extent, gibberish)
     book = first_book(whole, timeline.recent)
+    whole = whole.tracking(features_named(book.in_force, whole))
     examples = Examples.of(whole, timeline, progress)
-    fitted = fit(examples, progress, method)
+    fitted = fit(examples, progress, method, book)
     return assembled(
         fitted, examples, book, secret, lambda plan: History.of(plan, timeline, progress)
     )
@@ -73,15 +74,15 @@ def assembled(
     return Model(plan, fitted.scorer, fitted.policy, past, secret, report, book, spare)
 
 
-def fit(examples: Examples, progress: Progress = silent, method: Method = COMMITTEE) -> Fitted:
+def fit(
+    examples: Examples,
+    progress: Progress = silent,
+    method: Method = COMMITTEE,
+    book: RuleBook | None = None,
+) -> Fitted:
+    """The report's figures include the book's rules, whose features the examples must have."""
     found = calibrated(examples, method, progress)
-    trial, parts = found.trial, found.parts
-    report = findings.of_training(
-        examples, found.plan, getattr(found.scorer, "trees", found.scorer), found.matrix
-    )
-    report["judged"] = findings.of_judging(
-        examples, parts, trial.scores[parts.judged], trial.policy
-    )
+    report = findings.of_training(examples, found, book or RuleBook())
     report["method"] = asdict(method) | {"title": method.title, "adapted": found.adapted}
     return Fitted(found.plan, found.scorer, found.policy, report)
 

@@ -1,0 +1,105 @@
+"""From events to culprits: the sellers, publishers or cards whose events look worst.
+
+A sum of scores blames the large, and a mean or a maximum the small and the unlucky. So each key's
+mean is drawn towards everyone's, by as much as its few events leave in doubt (Bühlmann's
+credibility).
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from tillwatch.errors import InputError
+from tillwatch.featurize.keys import Key, keys_of
+from tillwatch.ingest.log import listing, quoted
+from tillwatch.ingest.words import words
+from tillwatch.spec import Spec
+from tillwatch.spec.names import suggestion
+
+# What a business answers for is not a buyer's private matter.
+BUSINESSES = {"seller", "publisher", "vendor", "merchant", "affiliate", "partner", "terminal"}
+BUYERS = ("card", "entity", "email", "ip")
+# One event never counts for more than half.
+LEAST_DOUBT = 1.0
+
+
+def key_named(spec: Spec, name: str | None = None) -> Key:
+    """The key of a column, or one inside it such as `ip_network`. With no name, the usual one."""
+    keys = keys_of(spec)
+    keys = {key.column: key for key in reversed(keys.values())} | keys
+    choices = [name for name, key in keys_of(spec).items() if key.kind != "plain"]
+    if name is None:
+        if usual := usual_key(spec):
+            return usual
+        hint = f" Choose one with --by: {listing(choices)}." if choices else ""
+        raise InputError(f"no column names a seller, a publisher, a card or a customer.{hint}")
+    if name not in keys:
+        raise InputError(f"{quoted(name)} is not a key. {suggestion(name, choices)}".strip())
+    return keys[name]
+
+
+def usual_key(spec: Spec) -> Key | None:
+    """Who is to blame for orders is the buyer. For clicks and listings it is a business."""
+    sources = BUSINESSES | ({"channel", "site"} if spec.domain == "clicks" else set())
+    sellers = [name for name in spec.having("entity", "category") if sources & set(words(name))]
+    sellers.sort(key=lambda name: spec.columns[name] != "entity")
+    buyers = buyer_columns(spec)
+    return _first(spec, buyers + sellers if spec.domain == "orders" else sellers + buyers)
+
+
+def buyer_key(spec: Spec) -> Key | None:
+    return _first(spec, buyer_columns(spec))
+
+
+def buyer_columns(spec: Spec) -> list[str]:
+    return [column for role in BUYERS for column in spec.having(role)]
+
+
+def is_a_business(key: Key) -> bool:
+    return key.kind == "group" or bool(BUSINESSES & set(words(key.column)))
+
+
+def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
+    """A row for each key, the worst first. `more` are aggregates to add.
+
+    `events` has `key`, `score`, `weight`, `loss` (were it fraud) and `fraud` (null if unknown).
+    An event with no key is nobody's.
+    """
+    weight, score = pl.col("weight"), pl.col("score")
+    keys = (
+        events.drop_nulls("key")
+        .group_by("key", maintain_order=True)
+        .agg(
+            *more,
+            events=weight.sum(),
+            expected_frauds=(weight * score).sum(),
+            money_at_risk=(weight * score * pl.col("loss")).sum(),
+            known_frauds=(weight * pl.col("fraud")).sum(),
+            squares=(weight * score**2).sum(),
+        )
+    )
+    sizes, sums = keys["events"].to_numpy(), keys["expected_frauds"].to_numpy()
+    risk = _credible_means(sizes, sums, keys["squares"].to_numpy()) if len(keys) else sums
+    return (
+        keys.drop("squares")
+        .with_columns(pl.col("events", "known_frauds").round().cast(pl.Int64), risk=risk)
+        .sort("risk", "money_at_risk", descending=True, maintain_order=True)
+    )
+
+
+def _credible_means(sizes: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    events, means = sizes.sum(), sums / sizes
+    within = (squares - sums * means).sum() / max(events - len(sizes), 1)
+    spread = (sizes * (means - sums.sum() / events) ** 2).sum() - (len(sizes) - 1) * within
+    between = spread / max(events - (sizes**2).sum() / events, 1)
+    # How many events it takes for a key's own mean to count as much as everyone's.
+    doubt = np.clip(within / between if between > 0 else np.inf, LEAST_DOUBT, events)
+    trust = sizes / (sizes + doubt)
+    usual = (trust * means).sum() / trust.sum()
+    return np.asarray(trust * means + (1 - trust) * usual)
+
+
+def _first(spec: Spec, columns: Iterable[str]) -> Key | None:
+    keys = keys_of(spec).values()
+    return next((key for column in columns for key in keys if key.column == column), None)

@@ -1,0 +1,49 @@
+"""The points of a report's curves: few enough to keep in a model folder."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tillwatch.studies.figures import Judged, landmarks
+
+STEPS_OF_A_CLASS, CALIBRATION_BANDS, FEWEST_IN_A_BAND = 25, 8, 20
+
+
+def rounded(values: ArrayLike, digits: int = 4) -> list[Any]:
+    """Plain numbers, with None for what JSON cannot hold."""
+    numbers = np.asarray(values, np.float64).tolist()
+    return [float(f"{value:.{digits}g}") if np.isfinite(value) else None for value in numbers]
+
+
+def curves_of(judged: Judged) -> dict[str, Any]:
+    """What declining every event at or above each threshold would have done."""
+    frauds, goods = judged.by_rank(judged.fraud), judged.by_rank(~judged.fraud)
+    money, thresholds = judged.by_rank(judged.worth_stopping).cumsum(), np.unique(judged.scores)
+    round_ones = len(thresholds) - 1 - np.searchsorted(thresholds, np.linspace(0, 1, 21))
+    ranks = np.r_[landmarks(frauds, goods, STEPS_OF_A_CLASS), money.argmax(), round_ones]
+    ranks = np.unique(ranks.clip(0))
+    caught, wronged = frauds.cumsum()[ranks], goods.cumsum()[ranks]
+    return {
+        "threshold": rounded(thresholds[::-1][ranks]),
+        "money": rounded(money[ranks]),
+        "recall": rounded(caught / (caught[-1] or np.nan)),
+        "precision": rounded(caught / (caught + wronged)),
+        "false_rate": rounded(wronged / (wronged[-1] or np.nan)),
+    }
+
+
+def calibration_of(judged: Judged) -> dict[str, Any]:
+    """Bands of the score that each expect a like share of the rarer class."""
+    order = np.argsort(judged.scores, kind="stable")
+    scores, weights, fraud = judged.scores[order], judged.weights[order], judged.fraud[order]
+    is_fraud_rarer = judged.sum(judged.fraud) <= weights.sum() / 2
+    expected = (weights * (scores if is_fraud_rarer else 1 - scores)).cumsum()
+    bands = int(np.clip(expected[-1] // FEWEST_IN_A_BAND, 3, CALIBRATION_BANDS))
+    edges = scores[np.searchsorted(expected, np.arange(1, bands) / bands * expected[-1])]
+    band = np.unique(np.searchsorted(edges, scores), return_inverse=True)[1]
+    events = np.bincount(band, weights)
+    return {
+        "predicted": rounded(np.bincount(band, weights * scores) / events),
+        "observed": rounded(np.bincount(band, weights * fraud) / events),
+    }
