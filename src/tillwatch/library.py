@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tillwatch.featurize.source import Source
-from tillwatch.featurize.table import feature_table
-from tillwatch.ingest import Sources, read_events
+from tillwatch.featurize.table import feature_tables
+from tillwatch.featurize.timeline import Timeline
+from tillwatch.ingest import Sources, open_events
 from tillwatch.model import Model
 from tillwatch.model.secret import Secret
 from tillwatch.output import AnyPath
@@ -31,7 +31,7 @@ def features(
 ) -> pl.DataFrame:
     """The point-in-time features of each event, in input order; with `only`, just those."""
     key = Secret.new().key
-    found = read_events(
+    found = open_events(
         events,
         Spec.given(spec),
         labels=labels,
@@ -42,7 +42,8 @@ def features(
     )
     for note in found.notes:
         LOG.info(note)
-    return feature_table(Source(found, key), [only] if isinstance(only, str) else only)
+    only = [only] if isinstance(only, str) else only
+    return pl.concat(feature_tables(Timeline(found, key), only), rechunk=False)
 
 
 def train(
@@ -58,7 +59,7 @@ def train(
     from tillwatch.studies import train as training
 
     secret = Secret.new()
-    found = read_events(
+    found = open_events(
         events,
         Spec.given(spec),
         labels=labels,

@@ -2,9 +2,13 @@
 
 import math
 import os
+import queue
 import secrets
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +16,7 @@ import polars as pl
 from tillwatch.errors import InputError
 
 AnyPath = str | os.PathLike[str]
+Frames = Iterator[pl.DataFrame]
 SHEET_ROWS = 1_048_575
 SHEET_DIGITS = 15
 # A spreadsheet set to another separator also starts a cell after a semicolon, tab or line break.
@@ -49,9 +54,16 @@ def check_apart(out: AnyPath, rejects: AnyPath | None) -> None:
 
 def write_table(frame: pl.DataFrame, path: AnyPath, inputs: Iterable[AnyPath] = ()) -> None:
     """Write in the format that the extension names."""
+    write_tables([frame], path, inputs)
+
+
+def write_tables(
+    frames: Iterable[pl.DataFrame], path: AnyPath, inputs: Iterable[AnyPath] = ()
+) -> None:
+    """As `write_table`, for the rows of one or more frames, of which few are held at a time."""
     check_target(path, inputs)
     write = WRITERS[Path(path).suffix.lower()]
-    replace_file(path, lambda draft: write(frame, draft))
+    replace_file(path, lambda draft: write(iter(frames), draft))
 
 
 def replace_file(path: AnyPath, write: Callable[[Path], object]) -> None:
@@ -96,18 +108,69 @@ def _inert(texts: pl.Series) -> pl.Series:
     return quoted.zip_with((live & ~texts.str.contains(NEGATIVE_NUMBER)).fill_null(False), texts)
 
 
-def _write_delimited(frame: pl.DataFrame, path: Path, separator: str) -> None:
-    frame = _flat(frame)
-    frame = frame.with_columns(_inert(column) for column in frame if column.dtype == pl.String)
-    frame.columns = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
-    frame.write_csv(path, separator=separator)
+def _write_delimited(frames: Frames, path: Path, separator: str) -> None:
+    with path.open("wb") as file:
+        for number, frame in enumerate(map(_flat, frames)):
+            frame = frame.with_columns(_inert(c) for c in frame if c.dtype == pl.String)
+            frame.columns = _inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
+            frame.write_csv(file, separator=separator, include_header=not number)
 
 
-def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+def _write_lines(frames: Frames, path: Path) -> None:
+    with path.open("wb") as file:
+        for frame in frames:
+            frame.write_ndjson(file)
+
+
+def _write_array(frames: Frames, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for number, frame in enumerate(filter(len, frames)):
+            file.write("," * bool(number) + frame.write_json()[1:-1])
+        file.write("]")
+
+
+def _write_parquet(frames: Frames, path: Path) -> None:
+    """Polars pulls frames from a thread of its own, which neither Ctrl-C nor an error may hit."""
+    from polars.io.plugins import register_io_source
+
+    first = next(frames)
+    passing: queue.Queue[pl.DataFrame | None] = queue.Queue(1)
+    passing.put(first)
+
+    def passed(*_: object) -> Frames:
+        while (frame := passing.get()) is not None:
+            yield frame
+
+    rows = register_io_source(passed, schema=first.schema)
+    del first
+    with ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(rows.sink_parquet, path)
+
+        def hand_over(frame: pl.DataFrame | None) -> None:
+            while not writing.done():
+                with suppress(queue.Full):
+                    return passing.put(frame, timeout=0.1)
+            return writing.result()
+
+        try:
+            for frame in frames:
+                hand_over(frame)
+        finally:
+            hand_over(None)
+        writing.result()
+
+
+def _write_workbook(frames: Frames, path: Path) -> None:
     import xlsxwriter  # type: ignore[import-untyped]
 
+    frame = next(frames)
+    while len(frame) <= SHEET_ROWS and (more := next(frames, None)) is not None:
+        frame = frame.vstack(more)
     if len(frame) > SHEET_ROWS:
-        raise InputError(f"{len(frame):,} rows do not fit in a workbook. Write .csv or .parquet.")
+        raise InputError(
+            f"more than {SHEET_ROWS:,} rows do not fit in a workbook. Write .csv or .parquet."
+        )
     frame = _flat(frame).with_columns(
         pl.selectors.datetime().dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     )
@@ -128,12 +191,12 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
                 sheet.write(number, place, cell)
 
 
-WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    ".csv": lambda frame, path: _write_delimited(frame, path, ","),
-    ".tsv": lambda frame, path: _write_delimited(frame, path, "\t"),
-    ".parquet": pl.DataFrame.write_parquet,
-    ".jsonl": pl.DataFrame.write_ndjson,
-    ".ndjson": pl.DataFrame.write_ndjson,
-    ".json": pl.DataFrame.write_json,
+WRITERS: dict[str, Callable[[Frames, Path], object]] = {
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".parquet": _write_parquet,
+    ".jsonl": _write_lines,
+    ".ndjson": _write_lines,
+    ".json": _write_array,
     ".xlsx": _write_workbook,
 }

@@ -133,7 +133,7 @@ def test_the_spec_names_outcomes_that_are_not_known(read):
 def test_orders_get_the_usual_settings(read):
     spec = read(BASE, purpose="train").spec
     assert (spec.domain, spec.time_zone, spec.labels.delay) == ("orders", "UTC", "30d")
-    assert tuple(vars(spec.economics).values()) == (0.25, 15, 3, 0.02, 1)
+    assert tuple(vars(spec.economics).values()) == (0.25, 15, 3, 0.02, 0.9, 1)
 
 
 def test_a_short_history_shortens_the_delay_unless_it_is_explicit(read):

@@ -1,6 +1,6 @@
 """`tillwatch features`: the point-in-time feature table."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,9 @@ from tillwatch.cli.options import (
     RejectsOption,
     SpecOption,
 )
+
+if TYPE_CHECKING:
+    import polars as pl
 
 OnlyOption = Annotated[
     list[str] | None,
@@ -36,20 +39,19 @@ def features(
     import json
 
     from tillwatch.cli.terminal import showing_progress
-    from tillwatch.featurize.source import Source
-    from tillwatch.featurize.table import feature_table
+    from tillwatch.featurize.table import feature_tables
+    from tillwatch.featurize.timeline import Timeline
     from tillwatch.featurize.words import counted
-    from tillwatch.ingest import describe, files, read_events
+    from tillwatch.ingest import describe, files, open_events
     from tillwatch.model.secret import Secret
-    from tillwatch.output import check_apart, check_target, write_table
+    from tillwatch.output import check_apart, check_target, write_tables
     from tillwatch.spec import Spec
 
     check_target(out, files([events, labels, join]))
     check_apart(out, rejects)
     key = Secret.new().key
     with showing_progress() as progress:
-        progress("Reading events", None)
-        found = read_events(
+        found = open_events(
             events,
             Spec.given(spec),
             labels=labels,
@@ -58,12 +60,19 @@ def features(
             rejects=rejects,
             secret=key,
             purpose="features",
+            progress=progress,
         )
-        table = feature_table(Source(found, key), only, progress)
-        progress("Writing", None)
-        write_table(table, out)
+        tables = feature_tables(Timeline(found, key), only, progress)
+        columns: list[str] = []
+
+        def noted(table: "pl.DataFrame") -> "pl.DataFrame":
+            columns[:] = table.columns
+            return table
+
+        write_tables(map(noted, tables), out)
+    rows = found.tally.events
     if as_json:
-        print(json.dumps({"events": len(table), "columns": table.columns, "notes": found.notes}))
+        print(json.dumps({"events": rows, "columns": columns, "notes": found.notes}))
     else:
-        size = f"{counted(len(table), 'row')} and {counted(table.width, 'column')}"
+        size = f"{counted(rows, 'row')} and {counted(len(columns), 'column')}"
         print(*describe(found), f"Wrote {out}: {size}.", sep="\n")

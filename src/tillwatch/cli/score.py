@@ -35,6 +35,14 @@ RulesOption = Annotated[
 ExplainOption = Annotated[
     bool, typer.Option("--explain", help="Give reasons for approved events too.")
 ]
+ReasonsOption = Annotated[
+    bool,
+    typer.Option(
+        " /--no-reasons",
+        help="Leave reasons out: much faster where many are declined.",
+        show_default=False,
+    ),
+]
 
 
 def score(
@@ -48,6 +56,7 @@ def score(
     join: JoinOption = None,
     rejects: RejectsOption = None,
     explain: ExplainOption = False,
+    reasons: ReasonsOption = True,
     as_json: JsonOption = False,
 ) -> None:
     """Approve, review or decline each event, going on from the model's history."""
@@ -57,9 +66,8 @@ def score(
     from tillwatch.ingest import files
     from tillwatch.model import Model
     from tillwatch.model.folder import MANIFEST
-    from tillwatch.model.reasons import SEPARATOR
-    from tillwatch.output import check_apart, check_target, write_table
-    from tillwatch.policy.costs import DECISIONS
+    from tillwatch.model.scoring import Counts
+    from tillwatch.output import check_apart, check_target, write_tables
 
     check_target(out, [*files([events, labels, join]), model / MANIFEST])
     check_apart(out, rejects)
@@ -68,27 +76,26 @@ def score(
         loaded = Model.load(model)
         if rules:
             loaded = loaded.with_rules(rules)
-        scored = loaded.scored(
+        notes: list[str] = []
+        timeline = loaded.open(
             events,
+            notes,
             spec=spec,
             labels=labels,
             label=label,
             joins=join,
             rejects=rejects,
-            explain=explain,
             progress=progress,
         )
-        progress("Writing", None)
-        write_table(scored.table, out)
-    counts = {name: int((scored.table["decision"] == name).sum()) for name in DECISIONS}
-    matches = {}
-    if "rules" in scored.table:
-        names = scored.table["rules"].drop_nulls().str.split(SEPARATOR).explode(empty_as_null=False)
-        matches = dict(names.value_counts().sort("count", "rules", descending=[True, False]).rows())
+        counts = Counts()
+        tables = loaded.decisions(timeline, notes, explain, reasons, progress)
+        write_tables(map(counts.add, tables), out)
+    notes = timeline.events.notes + notes
+    matches = dict(sorted(counts.matches.items(), key=lambda match: (-match[1], match[0])))
     if as_json:
-        found = {"model": loaded.version, "events": len(scored.table), "decisions": counts}
-        print(json.dumps(found | {"rules": matches, "notes": scored.notes}))
+        found = {"model": loaded.version, "events": counts.decisions.total()}
+        print(json.dumps(found | {"decisions": counts.decisions, "rules": matches, "notes": notes}))
     else:
-        tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        tally = ", ".join(f"{count:,} {name}" for name, count in counts.decisions.items())
         matched = [f"Matched by {name}: {count:,}." for name, count in matches.items()]
-        print(*scored.notes, *matched, f"Wrote {out}: {tally}.", sep="\n")
+        print(*notes, *matched, f"Wrote {out}: {tally}.", sep="\n")

@@ -1,6 +1,8 @@
 """What commands show while they work. Results go to standard output, and progress does not."""
 
+import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +18,25 @@ COMPILING = "Compiling the fast loops for this machine. This happens once, and t
 def showing_progress() -> Iterator[Progress]:
     from tillwatch.jit import on_first_compilation
 
-    with on_first_compilation(lambda: print(COMPILING, file=sys.stderr)):
+    with on_first_compilation(lambda: print(COMPILING, file=sys.stderr)), _tidy_on_termination():
         if sys.stderr.isatty():
             with _bar() as progress:
                 yield progress
         else:
             yield _lines()
+
+
+@contextmanager
+def _tidy_on_termination() -> Iterator[None]:
+    """So that a scheduler's SIGTERM, like Ctrl-C, removes the drafts on its way out."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager
@@ -44,12 +59,17 @@ def _bar() -> Iterator[Progress]:
 
 
 def _lines() -> Progress:
+    from tillwatch.featurize.words import lasting
+
     last = time.monotonic()
+    began: dict[str, float] = {}
 
     def show(stage: str, done: float | None) -> None:
         nonlocal last
+        spent = time.monotonic() - began.setdefault(stage, time.monotonic())
         if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            print(stage if done is None else f"{stage}: {done:.0%}", file=sys.stderr)
+            left = done and f": {done:.0%}, about {lasting(spent * (1 - done) / done)} left"
+            print(stage + (left or ""), file=sys.stderr)
 
     return show

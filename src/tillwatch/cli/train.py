@@ -47,7 +47,7 @@ def train(
 
     from tillwatch.cli.terminal import showing_progress
     from tillwatch.identity import GibberishModel
-    from tillwatch.ingest import describe, read_events
+    from tillwatch.ingest import describe, open_events
     from tillwatch.model.folder import check_folder, inherited_secret
     from tillwatch.report.summary import summary
     from tillwatch.spec import Spec
@@ -57,8 +57,7 @@ def train(
     secret = inherited_secret(out)
     detector = GibberishModel.load(gibberish) if gibberish else None
     with showing_progress() as progress:
-        progress("Reading events", None)
-        found = read_events(
+        found = open_events(
             events,
             Spec.given(spec),
             labels=labels,
@@ -67,9 +66,11 @@ def train(
             rejects=rejects,
             secret=secret.key,
             purpose="train",
+            progress=progress,
         )
+        described = describe(found)
     if not as_json:
-        print(*describe(found), "", sep="\n", flush=True)
+        print(*described, "", sep="\n", flush=True)
     with showing_progress() as progress:
         model = training.train(found, secret, detector, progress)
         progress("Saving", None)

@@ -55,6 +55,7 @@ class Builder:
                 if rows.setdefault(measure, row) != row:
                     self._copies.append((row, rows[measure]))
         self._quotients = np.array(quotients, np.int64).reshape(-1, 3)
+        self.measures = rows
         self.windows = Windows(rows, plan.timing or Timing(0, 0, 1))
         self._signals = [(plan.names.index(name), s) for name, s in plan.signals.items()]
 

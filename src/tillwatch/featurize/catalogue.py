@@ -55,7 +55,7 @@ def plan_for(spec: Spec, extent: Extent, only: Sequence[str] | None = None) -> P
             raise InputError('windows need a time column. Give one column the role "time".')
         timing, derived = None, list(_of_groups(cast))
     else:
-        pace = pace_of(extent)
+        pace = pace_of(extent, spec.domain)
         every, longest = pace.windows, pace.windows[-1]
         lengths = Lengths(every, every[-4:], every[-3::-2][::-1], [longest])
         derived = [*_asked_for(spec), *_over_time(cast, lengths, longest)]

@@ -32,9 +32,12 @@ class Batch:
 class Source:
     """Events are numbered in order of time, and ties in input order."""
 
-    def __init__(self, events: Events, secret: bytes, first: int = 0) -> None:
+    def __init__(
+        self, events: Events, secret: bytes, first: int = 0, places: Ints | None = None
+    ) -> None:
         self.events, self.secret = events, secret
         self.first = first  # how many events the parts before this one held
+        self.places = places  # of its input rows among all, if there are other parts
         self.order: Ints | None = None  # the input row of each event, unless that is its number
         if column := events.spec.column("time"):
             times = events.table[column].to_physical()

@@ -1,7 +1,7 @@
 """The feature table that `features` gives."""
 
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +10,13 @@ import polars as pl
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.catalogue import plan_for
 from tillwatch.featurize.groups import fill_out_of_fold
+from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Batch, Source
-from tillwatch.ingest import Extent
+from tillwatch.featurize.timeline import Timeline
 from tillwatch.jit import one_ahead
 from tillwatch.progress import Progress, silent
 from tillwatch.windows.memory import in_small_pages
+from tillwatch.windows.terms import Matrix
 
 PAGE = mmap.PAGESIZE // 4  # features in a page of memory
 
@@ -22,33 +24,57 @@ PAGE = mmap.PAGESIZE // 4  # features in a page of memory
 def feature_table(
     source: Source, only: Sequence[str] | None = None, progress: Progress = silent
 ) -> pl.DataFrame:
-    """One row for each event, in input order. A missing value is null.
+    """As `feature_tables`, for events that were read whole."""
+    return next(feature_tables(Timeline(source.events, source.secret), only, progress))
+
+
+def feature_tables(
+    timeline: Timeline, only: Sequence[str] | None = None, progress: Progress = silent
+) -> Iterator[pl.DataFrame]:
+    """Together, one row for each event, in input order. A missing value is null.
 
     The id column comes first where there is one, unless `only` names the columns.
     """
-    plan = plan_for(source.events.spec, Extent.of(source.time), only)
+    plan = plan_for(timeline.spec, timeline.extent, only)
     builder = Builder(plan)
-    builder.windows.report(source.knowledge.reports)
-    out = in_small_pages((builder.height, len(source)), np.float32)
+
+    def of_part(part: Source) -> tuple[Source, pl.DataFrame]:
+        def note(done: int) -> None:
+            progress("Building features", (part.first + done) / timeline.extent.events)
+
+        return part, table_of(plan, part, _matrix(builder, part, note), with_ids=only is None)
+
+    return timeline.in_input_order(map(of_part, timeline.parts()), progress)
+
+
+def table_of(plan: Plan, part: Source, matrix: Matrix, with_ids: bool) -> pl.DataFrame:
+    """The matrix in input order, in its own memory."""
+    table = part.events.table
+    ids = [name for name in plan.spec.having("id") if name in table.columns and with_ids]
+    columns = [table[name] for name in ids if name not in plan.names]
+    for name, values in zip(plan.names, matrix, strict=False):
+        if part.order is not None:
+            values[:] = values[part.numbers]
+        columns.append(pl.Series(name, values))
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def _matrix(builder: Builder, part: Source, note: Callable[[int], None]) -> Matrix:
+    plan = builder.plan
+    builder.windows.report(part.reports)
+    out = in_small_pages((builder.height, len(part)), np.float32)
 
     def batches() -> Iterator[Batch]:
-        for batch in source.batches(plan):
+        for batch in part.batches(plan):
             # Memory is slow the first time it is written, so that is done out of the kernel's way.
             out[:, batch.at : batch.at + len(batch.chunk) : PAGE] = 0
             yield batch
 
     for batch in one_ahead(batches()):
-        progress("Building features", batch.at / len(source))
+        note(batch.at)
         builder.windows.step(batch.chunk, out, batch.at)
         builder.finish(batch.chunk, batch.table, out[:, batch.at : batch.at + len(batch.chunk)])
-    if not source.is_timed:
-        rows = replace(source.chunk(plan), verdicts=source.knowledge.truth())
-        fill_out_of_fold(plan, rows, source.numbers, out)
-    table = source.events.table
-    ids = [name for name in plan.spec.having("id") if name in table.columns and only is None]
-    columns = [table[name] for name in ids if name not in plan.names]
-    for name, values in zip(plan.names, out, strict=False):
-        if source.order is not None:
-            values[:] = values[source.numbers]
-        columns.append(pl.Series(name, values))
-    return pl.DataFrame(columns).fill_nan(None)
+    if not part.is_timed:
+        rows = replace(part.chunk(plan), verdicts=part.knowledge.truth())
+        fill_out_of_fold(plan, rows, part.numbers, out)
+    return out

@@ -58,6 +58,7 @@ class Typist:
     log: Log
     checks_span: bool = True
     forms: dict[str, str] = field(default_factory=dict)
+    forms_by_sheet: dict[str, dict[str, str]] = field(default_factory=dict)
     clock: str | None = None
 
     def read(self, sheets: Sequence[Sheet], roles: dict[str, str]) -> list[Sheet]:
@@ -85,6 +86,7 @@ class Typist:
             raise _mixture(column, first_true(parsed.mixed))
         if parsed.form:
             self.forms.setdefault(column.name, parsed.form)
+            self.forms_by_sheet.setdefault(column.sheet.name, {})[column.name] = parsed.form
         if parsed.note:
             self.log.note(f"Column {quoted(column.name)} {parsed.note}.")
         return parsed

@@ -5,7 +5,7 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +22,33 @@ BATCH = 50_000
 Content = Path | bytes
 
 
+@dataclass(frozen=True)
+class Heading:
+    """How a file begins, and where a piece of it lies."""
+
+    separator: str
+    header: list[str]
+    is_plain: bool  # Polars can read it
+    above: str  # the header, and what comes before it
+    records_above: int
+    first_row: int
+    lines_before: int = 0
+
+    def after(self, records: int, lines: int) -> "Heading":
+        """For the piece that follows one of this length."""
+        first_row, lines = self.first_row + records - self.records_above, self.lines_before + lines
+        return replace(self, above="", records_above=0, first_row=first_row, lines_before=lines)
+
+
 def read_delimited(name: str, content: Content, encoding: str | None, log: Log) -> Sheet:
     if encoding is not None:
         content = decode(name, content, encoding).encode(errors="replace")
     with _open(content) as file:
-        start = file.read(HEAD_BYTES)
+        heading = heading_of(name, file.read(HEAD_BYTES))
+    return read_rows(name, content, heading, log)
+
+
+def heading_of(name: str, start: bytes) -> Heading:
     whole = len(start) < HEAD_BYTES
     cut = len(start) if whole else max(start.rfind(b"\n"), start.rfind(b"\r"), 0)
     if not whole and not cut:
@@ -39,24 +61,33 @@ def read_delimited(name: str, content: Content, encoding: str | None, log: Log) 
     header, lines = head[at]
     check_width(name, len(header))
     plain = f'{separator} "' not in text and "\r" not in text.replace("\r\n", "").rstrip("\r")
-    cells = _read_well_formed(content, separator, len(header), lines, text) if plain else None
-    if cells is not None:
-        return under_header(Sheet(name, cells, at + 2), header, log)
-    records = _records(name, decode(name, content, "utf-8"), separator)
-    return _read_ragged(name, itertools.islice(records, at + 1, None), header, at + 2, log)
+    above = "".join(itertools.islice(io.StringIO(text, newline=""), lines))
+    return Heading(separator, header, plain, above, at + 1, at + 2)
 
 
-def decode(name: str, content: Content, encoding: str) -> str:
+def read_rows(name: str, content: Content, heading: Heading, log: Log) -> Sheet:
+    if heading.is_plain and (cells := _read_well_formed(content, heading)) is not None:
+        return under_header(Sheet(name, cells, heading.first_row), heading.header, log)
+    text = decode(name, content, "utf-8", heading.lines_before)
+    records = itertools.islice(_records(name, text, heading), heading.records_above, None)
+    return _read_ragged(name, records, heading.header, heading.first_row, log)
+
+
+def decode(name: str, content: Content, encoding: str, lines_before: int = 0) -> str:
     data = content if isinstance(content, bytes) else content.read_bytes()
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f'{name}, line {line}: this is not {encoding} text. Save the file as "CSV UTF-8", or '
-            'name its encoding in a spec (--spec):\n  [formats]\n  encoding = "cp1252"'
-            '   # Excel on Windows; its "Unicode text" is "utf-16"'
-        ) from None
+        line = lines_before + data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise undecodable(f"{name}, line {line}", encoding) from None
+
+
+def undecodable(where: str, encoding: str) -> InputError:
+    return InputError(
+        f'{where}: this is not {encoding} text. Save the file as "CSV UTF-8", or '
+        'name its encoding in a spec (--spec):\n  [formats]\n  encoding = "cp1252"'
+        '   # Excel on Windows; its "Unicode text" is "utf-16"'
+    )
 
 
 def _open(content: Content) -> io.BufferedIOBase:
@@ -91,15 +122,14 @@ def _head(name: str, text: str, separator: str) -> list[tuple[list[str], int]]:
         raise too_long(f"{name}, line {reader.line_num}") from None
 
 
-def _read_well_formed(
-    content: Content, separator: str, width: int, skip: int, head: str
-) -> pl.DataFrame | None:
+def _read_well_formed(content: Content, heading: Heading) -> pl.DataFrame | None:
+    separator, width = heading.separator, len(heading.header)
     try:
         cells = pl.read_csv(
             content,
             has_header=False,
             separator=separator,
-            skip_lines=skip,
+            skip_lines=len(io.StringIO(heading.above, newline="").readlines()),
             schema={str(place): pl.String for place in range(width)},
             glob=False,
         )
@@ -108,9 +138,9 @@ def _read_well_formed(
     if not cells[:, -1].has_nulls():
         return cells
     # Polars pads short rows with nulls, so only a count of the separators reveals them.
-    above = "".join(itertools.islice(io.StringIO(head, newline=""), skip)).count(separator)
-    between = _occurrences(content, separator) - above
-    if between != len(cells) * (width - 1) or '"' in head:
+    between, quotes = _occurrences(content, separator + '"')
+    between -= heading.above.count(separator)
+    if quotes:
         inside = cells.select(pl.all().str.count_matches(separator, literal=True).sum())
         between -= sum(inside.row(0))
     if between == len(cells) * (width - 1):
@@ -119,14 +149,17 @@ def _read_well_formed(
     return cells if between == (len(cells) - empty) * (width - 1) else None
 
 
-def _occurrences(content: Content, mark: str) -> int:
+def _occurrences(content: Content, marks: str) -> list[int]:
+    counts = [0] * len(marks)
     with _open(content) as file:
-        blocks = iter(lambda: file.read(HEAD_BYTES), b"")
-        return sum(int(np.count_nonzero(np.frombuffer(b, np.uint8) == ord(mark))) for b in blocks)
+        while block := file.read(HEAD_BYTES):
+            for place, mark in enumerate(marks):
+                counts[place] += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(mark)))
+    return counts
 
 
-def _records(name: str, text: str, separator: str) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
+def _records(name: str, text: str, heading: Heading) -> Iterator[list[str]]:
+    lines, separator = io.StringIO(text, newline=""), heading.separator
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         line, start = reader.line_num, lines.tell()
@@ -136,15 +169,16 @@ def _records(name: str, text: str, separator: str) -> Iterator[list[str]]:
             return
         except csv.Error as error:
             record = text[start : lines.tell()]
+            where = f"{name}, line {heading.lines_before + line + 1}"
             if reader.line_num > line + 1 or (
                 record.count('"') % 2 and "end of data" in str(error)
             ):
                 raise InputError(
-                    f'{name}, line {line + 1}: a quote (") opens here and is not closed properly, '
+                    f'{where}: a quote (") opens here and is not closed properly, '
                     "so the rows after it cannot be told apart. Remove or double that quote."
                 ) from None
             if "limit" in str(error):
-                raise too_long(f"{name}, line {line + 1}") from None
+                raise too_long(where) from None
             # Text after a closing quote, as in: "Bob" Smith.
             yield next(csv.reader([record], delimiter=separator, skipinitialspace=True))
 

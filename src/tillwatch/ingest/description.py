@@ -2,32 +2,32 @@
 
 from dataclasses import replace
 
-from tillwatch.ingest.defaults import standing_labels
 from tillwatch.ingest.events import Events
 from tillwatch.ingest.log import count, listing
 from tillwatch.ingest.recognition import AFTER_PAYMENT
+from tillwatch.ingest.spool import Spool
 from tillwatch.spec import ROLES, Spec
 
 SILENCE = {"good": "counts as good once it is mature", "unknown": "stays unknown"}
 
 
-def describe(events: Events) -> list[str]:
+def describe(events: Events | Spool) -> list[str]:
     """Plain lines to print. They hold users' text, so print them without markup."""
-    spec = events.spec
-    lines = [f"Read {count(len(events.table), 'event')} ({spec.domain}){_period(events)}."]
+    spec, tally = events.spec, events.tally
+    period = f", from {tally.first_day} to {tally.last_day}" if tally.first_day else ""
+    lines = [f"Read {count(tally.events, 'event')} ({spec.domain}){period}."]
     for role in ROLES:
         if role != "ignore" and (names := spec.having(role)):
             lines.append(f"  {role + ':':<12}{listing(names, 8)}")
-    if len(events.labels):
-        standing = standing_labels(events.labels, len(events.table))
+    if len(events.labels) or tally.frauds or tally.goods:
         values = (
             f" Fraud is {listing(spec.labels.fraud)}."
             if spec.labels.fraud and not _only_listed(spec)
             else ""
         )
         lines.append(
-            f"Labels: {count(int(standing.sum()), 'fraud')}, {int((~standing).sum()):,} good, "
-            f"{standing.null_count():,} with none.{values}"
+            f"Labels: {count(tally.frauds, 'fraud')}, {tally.goods:,} good, "
+            f"{tally.events - tally.frauds - tally.goods:,} with none.{values}"
         )
     if spec.labels.delay and spec.column("time"):
         lines.append(f"Delay: an event is mature after {spec.labels.delay}.")
@@ -63,13 +63,6 @@ def spec_text(events: Events, given: Spec) -> str:
 
 def _only_listed(spec: Spec) -> bool:
     return spec.column("label") is None and spec.labels.fraud == (1,) and not spec.labels.good
-
-
-def _period(events: Events) -> str:
-    if (time := events.spec.column("time")) is None:
-        return ""
-    days = events.table[time].dt.date()
-    return f", from {days.min()!s} to {days.max()!s}"
 
 
 def _money(spec: Spec) -> str:

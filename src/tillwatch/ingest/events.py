@@ -23,6 +23,7 @@ from tillwatch.ingest.columns import Typist
 from tillwatch.ingest.defaults import resolved
 from tillwatch.ingest.directory import Directory
 from tillwatch.ingest.exports import EXPORTS
+from tillwatch.ingest.incumbent import with_incumbent, with_readable_scores
 from tillwatch.ingest.joins import join
 from tillwatch.ingest.label_files import file_marks, is_bare_list
 from tillwatch.ingest.labels import Marks, Stream, column_marks, label_stream
@@ -32,9 +33,10 @@ from tillwatch.ingest.outcomes import never_paid
 from tillwatch.ingest.profiles import profiles
 from tillwatch.ingest.reach import before_the_labels, unjoined
 from tillwatch.ingest.recognition import recognised
-from tillwatch.ingest.repeats import counted_once, stacked
+from tillwatch.ingest.repeats import Stack, counted_once, stacked
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.sources import Sources, files, read_sheets
+from tillwatch.ingest.tally import Tally
 from tillwatch.output import check_target
 from tillwatch.spec import Spec
 
@@ -57,6 +59,10 @@ class Events:
     left_out: dict[str, str] = field(default_factory=dict)
     unreachable: tuple[int, ...] = ()
 
+    @property
+    def tally(self) -> Tally:
+        return Tally.of(self.table, self.labels, self.spec)
+
 
 def read_events(
     sources: Sources,
@@ -74,69 +80,146 @@ def read_events(
 
     `only` names the columns needed besides times, ids, labels and outcomes.
     """
-    spec, inferring = spec or Spec(), purpose != "score"
-    if rejects is not None:
-        check_target(rejects, files([sources, labels, joins]))
-    log = Log(None if rejects is None else Path(rejects))
-
-    sheets = _event_sheets(sources, spec, log)
-    spec = _with_setting(spec, sheets[0])
+    spec, log = spec or Spec(), log_for(rejects, [sources, labels, joins])
+    sheets = event_sheets(read_sheets(sources, spec.formats, log), spec, log)
+    spec = with_setting(spec, sheets[0])
     own_columns = sheets[0].cells.columns
-    if others := _sheets(joins, spec, log):
+    if others := sheets_of(joins, spec, log):
         sheets = join(sheets, _holding_events(others, log), spec, log)
-    label_sheets = _sheets(labels, spec, log)
-    if label is not None:
-        spec = with_label(spec, label, sheets, label_sheets)
-    assigned = assign_roles(sheets, spec, log) if inferring else Assignment(spec.columns)
-    spec = replace(spec, columns=assigned.roles)
-    if not inferring:
-        check_no_currencies(sheets, spec, log)
-        check_ids_are_no_cards(sheets, spec)
+    label_sheets = sheets_of(labels, spec, log)
+    reading = Reading(sheets, label_sheets, spec, label, secret, purpose, log, only)
+    reading.typist.checks_span = purpose != "features" or bool(files(sources))
 
-    optional: Collection[str] = MAY_BE_ABSENT
-    if purpose == "train":
-        optional = ("reference", "label", "label_time") if label_sheets else ("reference",)
-    roles = present_columns(sheets, columns_to_read(spec.columns, only), optional, inferring, log)
-    if set(roles.values()) <= {"label", "label_time"}:
-        raise InputError(f"no column of {sheets[0].name} describes the events. Export more.")
-    typist = Typist(spec, secret, log, checks_span=purpose != "features" or bool(files(sources)))
-    stack = stacked(typist.read(sheets, roles | conversion_columns(sheets, roles)), list(roles))
+    stack = reading.typed(sheets)
     log.stop_at_faults(len(stack.table))
-    table, rows = counted_once(stack, roles, log)
-    table, currency = in_one_currency(table, spec, inferring, log)
-    _note_empty_amounts(table, spec, log)
+    table, rows = counted_once(stack, reading.roles, log)
+    table = reading.in_one_currency(table)
+    _note_empty_amounts(table, reading.spec, log)
 
-    directory = _directory(table, spec, sheets)
-    marks = column_marks(stack.table, rows, spec, sheets[0].name)
-    reports = [report for sheet in sheets for report in sheet.reports]
-    reports += [report for sheet in label_sheets for report in sheet.reports or [sheet]]
-    marks += [file_marks(r, directory, label, typist, inferring) for r in reports if _lists(r)]
+    listed = reading.listed_marks(table)
     log.stop_at_faults(len(table))
-    stream = label_stream(marks, column_of(table, spec, "time"), spec, log)
-    if purpose == "train":
-        _check_labelled(stream, marks, sheets[0])
-
-    left_out: dict[str, str] = {}
-    if inferring:
-        spec = replace(spec, labels=stream.settings, formats=typist.formats(), currency=currency)
-        spec, left_out = resolved(spec, table, stream, assigned, log)
-    log.write_rejects(spec.having("card"), secret)
-    kept = [name for name in roles if spec.columns[name] not in ("ignore", "label", "label_time")]
+    reading.note_unmatched(listed)
+    events = reading.events(
+        table, column_marks(stack.table, rows, reading.spec, sheets[0].name), listed
+    )
     lent = [n for n in sheets[0].having("reference") if n not in own_columns and n in table]
-    unreachable = unjoined(table, spec, lent, stream.labels, log) if lent else ()
-    if purpose == "train" and label_sheets and spec.column("label") not in roles:
-        unreachable += before_the_labels(table, spec, stream.labels, log)
-    return Events(spec, table.select(kept), stream.labels, log.notes, left_out, unreachable)
+    unreachable = unjoined(table, events.spec, lent, events.labels, log) if lent else ()
+    log.write_rejects(events.spec.having("card"), secret)
+    return replace(events, unreachable=unreachable + events.unreachable)
 
 
-def _sheets(sources: Sources, spec: Spec, log: Log) -> list[Sheet]:
+def log_for(rejects: str | os.PathLike[str] | None, inputs: Sources) -> Log:
+    if rejects is not None:
+        check_target(rejects, files(inputs))
+    return Log(None if rejects is None else Path(rejects))
+
+
+class Reading:
+    """The steps from sheets to events. `spec` fills in as they settle roles and formats."""
+
+    def __init__(
+        self,
+        sheets: list[Sheet],
+        label_sheets: list[Sheet],
+        spec: Spec,
+        label: str | None,
+        secret: bytes,
+        purpose: Purpose,
+        log: Log,
+        only: Collection[str] | None = None,
+    ) -> None:
+        self.sheets, self.label_sheets, self.label = sheets, label_sheets, label
+        self.purpose, self.inferring, self.log = purpose, purpose != "score", log
+        if label is not None:
+            spec = with_label(spec, label, sheets, label_sheets)
+        if self.inferring:
+            self.assigned = assign_roles(sheets, spec, log)
+        else:
+            self.assigned = Assignment(spec.columns)
+            check_no_currencies(sheets, spec, log)
+            check_ids_are_no_cards(sheets, spec)
+        spec = replace(spec, columns=self.assigned.roles)
+        self.spec = with_incumbent(spec, sheets[0]) if purpose == "train" else spec
+
+        optional: Collection[str] = MAY_BE_ABSENT
+        if purpose == "train":
+            optional = ("reference", "label", "label_time") if label_sheets else ("reference",)
+        wanted = columns_to_read(spec.columns, only)
+        self.roles = present_columns(sheets, wanted, optional, self.inferring, log)
+        if set(self.roles.values()) <= {"label", "label_time"}:
+            raise InputError(f"no column of {sheets[0].name} describes the events. Export more.")
+        self.incumbent = self.spec.incumbent if purpose == "train" else None
+        self.typist = Typist(self.spec, secret, log)
+
+    def typed(self, sheets: Sequence[Sheet], typist: Typist | None = None) -> Stack:
+        roles = self.roles | conversion_columns(sheets, self.roles)
+        if self.incumbent and self.incumbent not in roles:
+            sheets = [with_readable_scores(sheet, self.incumbent) for sheet in sheets]
+            roles[self.incumbent] = "number"
+        return stacked((typist or self.typist).read(sheets, roles), list(self.roles))
+
+    def in_one_currency(self, table: pl.DataFrame, log: Log | None = None) -> pl.DataFrame:
+        table, currency = in_one_currency(table, self.spec, self.inferring, log or self.log)
+        if self.inferring:
+            self.spec = replace(self.spec, currency=currency)
+        return table
+
+    def directory(self, table: pl.DataFrame) -> Directory:
+        keys = self.spec.having("id") + self.spec.having("reference")
+        outcomes = column_of(table, self.spec, "outcome")
+        same_order = {name: main for s in self.sheets for name, main in s.same_order.items()}
+        return Directory(
+            table.select(name for name in keys if name in table),
+            None if outcomes is None else never_paid(outcomes),
+            same_order,
+        )
+
+    def listed_marks(self, table: pl.DataFrame) -> list[Marks]:
+        """Those of label files, and of what known exports report."""
+        reports = [report for sheet in self.sheets for report in sheet.reports]
+        reports += [report for sheet in self.label_sheets for report in sheet.reports or [sheet]]
+        directory = self.directory(table)
+        return [
+            file_marks(report, directory, self.label, self.typist, self.inferring)
+            for report in reports
+            if _lists(report)
+        ]
+
+    def note_unmatched(self, listed: Sequence[Marks]) -> None:
+        for marks in listed if self.inferring else ():
+            lost = marks.frame.filter(pl.col("row").is_null())["reference"].fill_null("")
+            if len(lost):
+                self.log.note(
+                    f"Of {count(len(marks.frame), 'label')} in {marks.source}, {len(lost):,} "
+                    f"matched no event: {listing(lost.unique(maintain_order=True), 3)}."
+                )
+
+    def events(self, table: pl.DataFrame, own: list[Marks], listed: list[Marks]) -> Events:
+        """With every setting filled. `own` are the marks of the events' own label column."""
+        spec, log = self.spec, self.log
+        stream = label_stream(own + listed, column_of(table, spec, "time"), spec, log)
+        if self.purpose == "train":
+            _check_labelled(stream, own + listed, self.sheets[0])
+        left_out: dict[str, str] = {}
+        if self.inferring:
+            spec = replace(spec, labels=stream.settings, formats=self.typist.formats())
+            spec, left_out = resolved(spec, table, stream, self.assigned, log)
+        unreachable: tuple[int, ...] = ()
+        if self.purpose == "train" and self.label_sheets and spec.column("label") not in self.roles:
+            unreachable = before_the_labels(table, spec, stream.labels, log)
+        kept = [n for n in self.roles if spec.columns[n] not in ("ignore", "label", "label_time")]
+        kept += [self.incumbent] if self.incumbent and self.incumbent not in kept else []
+        return Events(spec, table.select(kept), stream.labels, log.notes, left_out, unreachable)
+
+
+def sheets_of(sources: Sources, spec: Spec, log: Log) -> list[Sheet]:
     return [recognised(sheet, spec, log) for sheet in read_sheets(sources, spec.formats, log)]
 
 
-def _event_sheets(sources: Sources, spec: Spec, log: Log) -> list[Sheet]:
-    if not (sheets := _sheets(sources, spec, log)):
+def event_sheets(sheets: list[Sheet], spec: Spec, log: Log) -> list[Sheet]:
+    if not sheets:
         raise InputError("no events were given. Name a file, a folder or a table.")
-    return _holding_events(sheets, log)
+    return _holding_events([recognised(sheet, spec, log) for sheet in sheets], log)
 
 
 def _holding_events(sheets: list[Sheet], log: Log) -> list[Sheet]:
@@ -152,7 +235,7 @@ def _holding_events(sheets: list[Sheet], log: Log) -> list[Sheet]:
     return [sheet for sheet in sheets if len(sheet)]
 
 
-def _with_setting(spec: Spec, sheet: Sheet) -> Spec:
+def with_setting(spec: Spec, sheet: Sheet) -> Spec:
     """The zone that a typed table's times carry, and the moment at which its export is of use."""
     zones = {kind.time_zone for kind in sheet.cells.dtypes if isinstance(kind, pl.Datetime)}
     zone = spec.time_zone or (zones.pop() if len(zones) == 1 else None) or "UTC"
@@ -163,15 +246,6 @@ def _with_setting(spec: Spec, sheet: Sheet) -> Spec:
 def _note_empty_amounts(table: pl.DataFrame, spec: Spec, log: Log) -> None:
     if (amounts := column_of(table, spec, "amount")) is not None and amounts.has_nulls():
         log.note(f"The amount is empty for {count(amounts.null_count(), 'event')}.")
-
-
-def _directory(table: pl.DataFrame, spec: Spec, sheets: Sequence[Sheet]) -> Directory:
-    keys = [name for name in spec.having("id") + spec.having("reference") if name in table]
-    outcomes = column_of(table, spec, "outcome")
-    same_order = {name: main for sheet in sheets for name, main in sheet.same_order.items()}
-    return Directory(
-        table.select(keys), None if outcomes is None else never_paid(outcomes), same_order
-    )
 
 
 def _lists(labels: Sheet) -> bool:

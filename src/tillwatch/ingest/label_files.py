@@ -10,7 +10,7 @@ from tillwatch.ingest.columns import Typist
 from tillwatch.ingest.directory import Directory
 from tillwatch.ingest.labels import Marks
 from tillwatch.ingest.links import key_texts
-from tillwatch.ingest.log import count, listing, quoted
+from tillwatch.ingest.log import listing, quoted
 from tillwatch.ingest.meanings import label_meaning, plain
 from tillwatch.ingest.profiles import Profile, profiles
 from tillwatch.ingest.ranks import label_rank, names_an_event
@@ -48,14 +48,7 @@ def file_marks(
     marks = Marks(sheet.name, header, frame, by_staff=header == STAFF_REASON)
     if marks.gives_reasons and not sheet.having("amount"):
         frame = frame.with_columns(pl.col("value").cast(pl.String).fill_null("no reason given"))
-    frame = frame.drop_nulls("value")
-    lost = frame.filter(pl.col("row").is_null())["reference"].fill_null("")
-    if training and len(lost):
-        typist.log.note(
-            f"Of {count(len(frame), 'label')} in {sheet.name}, {len(lost):,} matched no event: "
-            f"{listing(lost.unique(maintain_order=True), 3)}."
-        )
-    return replace(marks, frame=frame)
+    return replace(marks, frame=frame.drop_nulls("value"))
 
 
 def is_bare_list(sheet: Sheet) -> bool:

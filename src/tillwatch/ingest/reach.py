@@ -16,7 +16,7 @@ def unjoined(
 ) -> tuple[int, ...]:
     """The orders that no payment was joined to, unless labels name such orders in another way."""
     alone = table.select(pl.all_horizontal(pl.col(name).is_null() for name in lent)).to_series()
-    rows = _not_stopped(alone, table, spec)
+    rows = not_stopped(alone, table, spec)
     if not len(rows) or labels["row"].is_in(rows.cast(pl.Int64).implode()).any():
         return ()
     log.note(f"No dispute can name {count(len(rows), 'event')} with no payment: they stay unknown.")
@@ -31,7 +31,7 @@ def before_the_labels(
     if times is None or not matched["fraud"].all():
         return ()
     first = times.gather(matched["row"]).min()
-    rows = _not_stopped(times < first, table, spec)
+    rows = not_stopped(times < first, table, spec)
     if len(rows) * len(matched) < TOO_MANY_TO_LACK * (len(table) - len(rows)):
         return ()
     log.note(
@@ -42,7 +42,7 @@ def before_the_labels(
     return tuple(rows)
 
 
-def _not_stopped(chosen: pl.Series, table: pl.DataFrame, spec: Spec) -> pl.Series:
+def not_stopped(chosen: pl.Series, table: pl.DataFrame, spec: Spec) -> pl.Series:
     if (outcomes := column_of(table, spec, "outcome")) is not None:
         chosen &= ~outcomes.is_in(STOPPED).fill_null(False)
     return chosen.arg_true()

@@ -9,6 +9,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -35,6 +36,8 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+ZIP, OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+BINARY = (b"PAR1", b"ARROW1", b"%PDF", OLD_WORKBOOK, ZIP, *UNPACKERS)
 MOST_EXPANSION = 200
 FREELY_EXPANDED = 256 << 20
 
@@ -43,6 +46,14 @@ def files(sources: Sources) -> list[Path]:
     """The files that the sources name, each once."""
     paths = [item for item in _expanded(sources) if isinstance(item, Path)]
     return list(dict.fromkeys(paths))
+
+
+def only_files(sources: Sources) -> list[Path]:
+    """As `files`, but none if there is a table among the sources."""
+    items = list(_expanded(sources))
+    if not all(isinstance(item, Path) for item in items):
+        return []
+    return list({path.resolve(): path for path in items}.values())
 
 
 def read_sheets(sources: Sources, formats: Formats, log: Log) -> list[Sheet]:
@@ -55,7 +66,7 @@ def read_sheets(sources: Sources, formats: Formats, log: Log) -> list[Sheet]:
             seen.add(item.resolve())
             sheets += _read_file(item, formats, log)
     for sheet in sheets:
-        _check_cells(sheet)
+        check_cells(sheet)
     return sheets
 
 
@@ -118,9 +129,16 @@ def _as_polars(table: Any) -> pl.DataFrame:
 
 
 def _read_file(path: Path, formats: Formats, log: Log) -> list[Sheet]:
-    try:
+    with reading(str(path)):
         content = path if path.is_file() else path.read_bytes()
         return _read_content(str(path), content, formats, log)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turns what goes wrong with a file into a message."""
+    try:
+        yield
     except (
         OSError,
         EOFError,
@@ -138,18 +156,16 @@ def _read_content(
     name: str, content: Content, formats: Formats, log: Log, depth: int = 0
 ) -> list[Sheet]:
     """Binary formats are known by their first bytes, as names often lie."""
-    if isinstance(content, Path):
-        with content.open("rb") as file:
-            start = file.read(8)
-    else:
-        start = content[:8]
+    start = first_bytes(content)
+    if is_delimited(name, start):
+        return [read_delimited(name, content, formats.encoding, log)]
     if start.startswith(b"PAR1"):
         return [from_frame(name, pl.read_parquet(content, glob=False))]
     if start.startswith(b"ARROW1"):
         return [from_frame(name, pl.read_ipc(io.BytesIO(_bytes(content))))]
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
+    if start.startswith(OLD_WORKBOOK):
         return [read_workbook(name, _bytes(content), formats.sheet, log)]
-    if start.startswith((b"PK\x03\x04", *UNPACKERS)):
+    if start.startswith((ZIP, *UNPACKERS)):
         if depth > 1:
             raise InputError(f"{name} is an archive inside archives. Unpack it first.")
         data = _bytes(content)
@@ -158,9 +174,23 @@ def _read_content(
         return [s for m in members for s in _read_content(*m, formats, log, depth + 1)]
     if start.startswith(b"%PDF"):
         raise InputError(f"{name} is a PDF, not a table. Export the data as CSV.")
-    if JSON & set(PurePath(name.lower()).suffixes[-2:]) or start.startswith((b'{"', b"[{")):
-        return [read_json(name, decode(name, content, "utf-8"), log)]
-    return [read_delimited(name, content, formats.encoding, log)]
+    return [read_json(name, decode(name, content, "utf-8"), log)]
+
+
+def first_bytes(content: Content) -> bytes:
+    if isinstance(content, bytes):
+        return content[:8]
+    with content.open("rb") as file:
+        return file.read(8)
+
+
+def is_delimited(name: str, start: bytes) -> bool:
+    named_json = JSON & set(PurePath(name.lower()).suffixes[-2:])
+    return not (named_json or start.startswith((*BINARY, b'{"', b"[{")))
+
+
+def expands_too_far(name: str) -> InputError:
+    return InputError(f"{name} unpacks to over {MOST_EXPANSION} times its size. Unpack it first.")
 
 
 def _bytes(content: Content) -> bytes:
@@ -170,20 +200,17 @@ def _bytes(content: Content) -> bytes:
 def _unpacked(name: str, data: bytes) -> list[tuple[str, bytes]] | None:
     """The tables in an archive, or None for a workbook, which is a zip file too."""
     limit = max(FREELY_EXPANDED, MOST_EXPANSION * len(data))
-    too_large = InputError(
-        f"{name} unpacks to over {MOST_EXPANSION} times its size. Unpack it first."
-    )
     for magic, unpack in UNPACKERS.items():
         if data.startswith(magic):
             whole = io.BytesIO()
             with unpack(io.BytesIO(data)) as file:
                 while whole.write(file.read(1 << 24)):
                     if whole.tell() > limit:
-                        raise too_large
+                        raise expands_too_far(name)
             return [(name, whole.getvalue())]
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:
-            raise too_large
+            raise expands_too_far(name)
         if any(member.flag_bits & 1 for member in archive.infolist()):
             raise InputError(f"{name} has a password. Unpack it first.")
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
@@ -197,7 +224,7 @@ def _unpacked(name: str, data: bytes) -> list[tuple[str, bytes]] | None:
             raise InputError(f"{name} is packed in an unusual way. Unpack it first.") from None
 
 
-def _check_cells(sheet: Sheet) -> None:
+def check_cells(sheet: Sheet) -> None:
     for column in sheet.cells:
         if column.dtype == pl.String and (column.str.len_bytes() > LONGEST_CELL).any():
             long = column.str.len_chars() > LONGEST_CELL

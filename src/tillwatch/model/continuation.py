@@ -8,7 +8,8 @@ import polars as pl
 from tillwatch.errors import InputError
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Source
-from tillwatch.featurize.statements import Knowledge, Statements
+from tillwatch.featurize.statements import NO_TIME, Knowledge, Statements
+from tillwatch.featurize.timeline import Timeline
 from tillwatch.featurize.words import counted, lasting, moment
 from tillwatch.model.history import History, fingerprints, id_hashes, look_up
 from tillwatch.windows import Chunk, Reports
@@ -20,7 +21,7 @@ GAP = 2
 
 @dataclass(frozen=True)
 class Stretch:
-    """Events to put through the kernel, from a saved state or from none."""
+    """Events for the kernel that started from this state, or for the one that started cold."""
 
     state: Arrays | None
     chunk: Chunk
@@ -28,55 +29,124 @@ class Stretch:
     scored: Ints  # for each, the source's event to score there, or -1 for history alone
 
 
-def continuation(history: History, plan: Plan, source: Source, notes: list[str]) -> list[Stretch]:
-    chunk, numbers = source.chunk(plan), np.arange(len(source))
-    twins = _twins(history, plan, source, chunk)
-    has_ids = plan.spec.column("id") in source.events.table.columns and bool(history.ids.any())
-    late = _labels_for_history(history, source, notes)
-    old = int(np.searchsorted(source.time, history.start))
-    _note_overlap(history, source, twins, old, has_ids, notes)
+class Continuation:
+    """Takes the parts of a timeline in turn, and merges each with its share of the ledger."""
 
-    stretches = []
-    reports = source.knowledge.reports
-    if old:
-        stretches.append(Stretch(None, chunk[:old], reports[reports.event < old], numbers[:old]))
-    if old == len(source):
-        return stretches
-
-    time = history.events.time
-    kept = np.arange(len(time))
-    if not has_ids:
-        kept = kept[(time < source.time[old]) | (time > source.time[-1])]
-        if (replaced := len(time) - len(kept)) > len(source) - old:
-            notes.append(
-                f"With no ids, these files replace the model's history over their span: "
-                f"{counted(replaced, 'event')} give way to {len(source) - old:,}. Windows miss the "
-                f"rest. Give all events from {moment(source.time[old])} on, or only those after "
-                f"{moment(history.clock)}."
+    def __init__(self, history: History, plan: Plan, timeline: Timeline, notes: list[str]) -> None:
+        self.history, self.plan, self.extent, self.notes = history, plan, timeline.extent, notes
+        self._said = history.statements
+        if len(history.events):
+            self._said += labels_for_history(
+                history, timeline.events.labels, timeline.secret, notes
             )
-    fresh = numbers[(twins < 0) & (numbers >= old)]
-    order = np.argsort(np.concatenate([time[kept], source.time[fresh]]), kind="stable")
-    merged = Chunk.joined([history.events[kept], chunk[fresh]])[order]
-    places = np.empty(len(order), np.int64)
-    places[order] = np.arange(len(order))
-    of_ledger, of_source = np.full(len(time), -1), np.full(len(source), -1)
-    of_ledger[kept], of_source[fresh] = places[: len(kept)], places[len(kept) :]
-    of_source[twins >= 0] = of_ledger[twins[twins >= 0]]
-    scored = np.full(len(order), -1)
-    scored[of_source[old:]] = numbers[old:]
+        self._merged = 0  # rows of the ledger
+        self._first: int | None = None  # the time of the first event that is not older than it
+        self._old = self._trained = self._replaced = 0
 
-    said = (history.statements + late).renumbered(of_ledger)
-    said += source.statements.renumbered(of_source)
-    known = Knowledge.settle(said, merged.time, plan.spec.labels)
-    merged = replace(merged, verdicts=known.verdicts)
-    return [*stretches, Stretch(history.before, merged, known.reports, scored)]
+    def stretches(self, part: Source) -> list[Stretch]:
+        chunk, numbers, reports = (
+            part.chunk(self.plan),
+            np.arange(len(part)),
+            part.knowledge.reports,
+        )
+        history = self.history
+        if not len(history.events):
+            return [Stretch(None, chunk, reports, numbers)]
+        twins = _twins(history, self.plan, part, chunk)
+        has_ids = self.plan.spec.column("id") in part.events.table and bool(history.ids.any())
+        old = int(np.searchsorted(part.time, history.start))
+        self._old += old
+        self._trained += self._trained_on(part, twins, has_ids)
+        cold = [Stretch(None, chunk[:old], reports[reports.event < old], numbers[:old])] * bool(old)
+        if old == len(part):
+            return cold
+        if self._first is None:
+            self._first = int(part.time[old])
+        if not old and self._merged == len(history.events):
+            return [Stretch(history.before, chunk, reports, numbers)]
+
+        time = history.events.time
+        kept = np.arange(self._merged, np.searchsorted(time, part.time[-1], "right"))
+        self._merged += len(kept)
+        if not has_ids:
+            self._replaced += int(np.count_nonzero(time[kept] >= self._first))
+            kept = kept[time[kept] < self._first]
+        return [*cold, self._merge(part, chunk, twins, old, kept)]
+
+    def _merge(self, part: Source, chunk: Chunk, twins: Ints, old: int, kept: Ints) -> Stretch:
+        """The `kept` rows of the ledger, and the part's events from `old` on."""
+        ledger, numbers = self.history.events, np.arange(len(part))
+        fresh = numbers[(twins < 0) & (numbers >= old)]
+        merged = Chunk.joined([ledger[_sliced(kept)], chunk[_sliced(fresh)]])
+        places = np.arange(len(merged))
+        if not pl.Series(merged.time).is_sorted():
+            order = np.argsort(merged.time, kind="stable")
+            merged, places[order] = merged[order], np.arange(len(order))
+        of_ledger, of_part = np.full(len(ledger), -1), np.full(len(part), -1)
+        of_ledger[kept], of_part[fresh] = places[: len(kept)], places[len(kept) :]
+        of_part[twins >= 0] = of_ledger[twins[twins >= 0]]
+        scored = np.full(len(merged), -1)
+        scored[of_part[old:]] = numbers[old:]
+
+        said = self._said.renumbered(of_ledger) + part.statements.renumbered(of_part)
+        known = Knowledge.settle(said, merged.time, self.plan.spec.labels)
+        merged = replace(merged, verdicts=known.verdicts)
+        return Stretch(self.history.before, merged, known.reports, scored)
+
+    def _trained_on(self, part: Source, twins: Ints, has_ids: bool) -> int:
+        history = self.history
+        if has_ids or not history.trained.any():
+            return int(np.count_nonzero(history.trained[twins[twins >= 0]]))
+        first, last = history.events.time[history.trained][[0, -1]]
+        return int(np.count_nonzero((part.time >= first) & (part.time <= last)))
+
+    def note_overlap(self) -> None:
+        """Once every part has been taken."""
+        history, extent, note = self.history, self.extent, self.notes.append
+        if not len(history.events):
+            return
+        if self.plan.added and extent.first <= history.clock:
+            note(
+                "Features that only the newer rules name start with the model's history, so "
+                "they may count too little for events inside it."
+            )
+        if self._trained:
+            note(
+                f"The model was trained on {counted(self._trained, 'event')} here: they flatter it."
+            )
+        if self._old:
+            note(
+                f"Scored from a cold start, being older than the model's history "
+                f"({moment(history.start)}): {counted(self._old, 'event')}. It may have been "
+                "trained on them."
+            )
+        pause = extent.first - history.clock
+        if pause > 0 and pause > GAP * np.diff(history.events.time).max(initial=0):
+            note(
+                f"There is a gap of {lasting(pause / 1e6)} after the model's history, which ends "
+                f"on {moment(history.clock)}. Windows miss what happened in it: add those events "
+                "too."
+            )
+        if self._first is not None and self._replaced > extent.events - self._old:
+            note(
+                f"With no ids, these files replace the model's history over their span: "
+                f"{counted(self._replaced, 'event')} give way to {extent.events - self._old:,}. "
+                f"Windows miss the rest. Give all events from {moment(self._first)} on, or only "
+                f"those after {moment(history.clock)}."
+            )
+
+
+def _sliced(rows: Ints) -> slice | Ints:
+    """Rising rows, as a slice where that saves a copy."""
+    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
 
 
 def _twins(history: History, plan: Plan, source: Source, chunk: Chunk) -> Ints:
     """The ledger row with the same id as each event, or -1."""
     spec, secret = plan.spec, source.secret
     twins = look_up(id_hashes(source.table(slice(len(source))), spec, secret), history.ids)
-    again = np.flatnonzero(twins >= 0)
+    if not len(again := np.flatnonzero(twins >= 0)):
+        return twins
     table = source.table(again)
     changed = np.flatnonzero(
         fingerprints(table, spec, secret) != history.fingerprints[twins[again]]
@@ -105,38 +175,18 @@ def _differing(plan: Plan, new: Chunk, old: Chunk) -> str:
     return f"another {named}" if named else "other fields"
 
 
-def _labels_for_history(history: History, source: Source, notes: list[str]) -> Statements:
-    """The labels that name no event of the file, but one of the ledger."""
-    labels = source.events.labels.filter(pl.col("row").is_null())
-    rows = np.empty(0, np.int64)
-    if len(labels):
-        rows = history.named(labels["reference"], source.secret)
+def labels_for_history(
+    history: History, labels: pl.DataFrame, secret: bytes, notes: list[str]
+) -> Statements:
+    """Of the labels that name no event of the files, those that name one of the ledger."""
+    labels = labels.filter(pl.col("row").is_null())
+    rows = history.named(labels["reference"], secret) if len(labels) else np.empty(0, np.int64)
     if unmatched := int(np.count_nonzero(rows < 0)):
         notes.append(
             f"{counted(unmatched, 'label')} matched no event in these files, nor one in the "
             "model's history that is recent enough to bear on them."
         )
-    return Statements.of_labels(labels, rows)[rows >= 0]
-
-
-def _note_overlap(
-    history: History, source: Source, twins: Ints, old: int, has_ids: bool, notes: list[str]
-) -> None:
-    time = history.events.time
-    trained = int(np.count_nonzero(history.trained[twins[twins >= 0]]))
-    if not has_ids and history.trained.any():
-        span = time[history.trained][[0, -1]]
-        trained = int(np.count_nonzero((source.time >= span[0]) & (source.time <= span[1])))
-    if trained:
-        notes.append(f"The model was trained on {counted(trained, 'event')} here: they flatter it.")
-    if old:
-        notes.append(
-            f"Scored from a cold start, being older than the model's history "
-            f"({moment(history.start)}): {counted(old, 'event')}. It may have been trained on them."
-        )
-    pause = int(source.time[0]) - history.clock
-    if pause > 0 and pause > GAP * np.diff(time).max(initial=0):
-        notes.append(
-            f"There is a gap of {lasting(pause / 1e6)} after the model's history, which ends on "
-            f"{moment(history.clock)}. Windows miss what happened in it: add those events too."
-        )
+    said = Statements.of_labels(labels, rows)[rows >= 0]
+    # As in a file: a time that does not follow its event cannot be believed, so the delay applies.
+    is_early = said.time <= history.events.time[said.event]
+    return replace(said, time=np.where(is_early, NO_TIME, said.time))

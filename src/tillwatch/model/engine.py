@@ -39,6 +39,7 @@ class Engine:
     policy: Policy
     reasons: Reasons | None  # None before training
     rules: Rules
+    gives_reasons: bool = True
 
     @cached_property
     def columns(self) -> frozenset[str]:
@@ -50,10 +51,15 @@ class Engine:
         self, chunk: Chunk, table: pl.DataFrame, wanted: Ints | None = None, explain: bool = False
     ) -> Decisions:
         """Take in the chunk, and decide its `wanted` events, which `table` holds."""
-        matrix = self.builder.step(chunk, table, wanted)
+        return self.decide(chunk, table, wanted, self.builder.step(chunk, table, wanted), explain)
+
+    def decide(
+        self, chunk: Chunk, table: pl.DataFrame, wanted: Ints | None, matrix: Matrix, explain: bool
+    ) -> Decisions:
+        """As `step`, with features that were made elsewhere."""
         scores, actions, rows, told = self._by_the_model(matrix, table, explain)
         ruling = self.rules.apply(chunk, wanted, table, matrix, scores, actions)
-        if ruling.reasons:
+        if ruling.reasons and self.gives_reasons:
             said = dict(zip(rows.tolist(), told, strict=True))
             for event, reason in ruling.reasons.items():
                 both = self.reasons and event in said
@@ -67,7 +73,7 @@ class Engine:
     ) -> tuple[Floats, Actions, Ints, list[str]]:
         if self.scorer is None or self.reasons is None:
             events = matrix.shape[1]
-            rows = np.arange(events * explain)
+            rows = np.arange(events * (explain and self.gives_reasons))
             return (
                 np.zeros(events),
                 np.full(events, APPROVE, np.uint8),
@@ -79,6 +85,6 @@ class Engine:
         amounts = table[column].to_numpy() if column else np.full(len(table), np.nan)
         actions = self.policy.decide(scores, amounts)
         flagged = actions != APPROVE
-        rows = np.flatnonzero(flagged | explain)
+        rows = np.flatnonzero((flagged | explain) & self.gives_reasons)
         told = self.reasons.tell(matrix[:, rows], table, flagged[rows], rows) if len(rows) else []
         return scores, actions, rows, told

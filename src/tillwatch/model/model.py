@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,26 +14,25 @@ import polars as pl
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.groups import Groups
 from tillwatch.featurize.plan import Feature, Plan
-from tillwatch.featurize.source import Source, slices
+from tillwatch.featurize.timeline import Timeline
 from tillwatch.featurize.words import counted
 from tillwatch.identity.mashing import GibberishModel
-from tillwatch.ingest import Sources, read_events
+from tillwatch.ingest import Sources, open_events
 from tillwatch.learn.scorers import SCORERS, Scorer
-from tillwatch.model import day_one, folder
+from tillwatch.model import day_one, folder, scoring
 from tillwatch.model.additions import BothBuilders, Spare, tracking, untracked
-from tillwatch.model.continuation import Stretch, continuation
 from tillwatch.model.engine import Engine
-from tillwatch.model.history import History, fingerprints
-from tillwatch.model.reasons import SEPARATOR, Reasons
+from tillwatch.model.history import History
+from tillwatch.model.reasons import Reasons
 from tillwatch.model.secret import Secret
 from tillwatch.output import AnyPath
 from tillwatch.policy.book import RuleBook
-from tillwatch.policy.costs import DECISIONS, Policy
+from tillwatch.policy.costs import Policy
 from tillwatch.policy.rules import Rules, features_named
 from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
 from tillwatch.spec import Spec
-from tillwatch.windows import Reports, Timing
+from tillwatch.windows import Timing
 from tillwatch.windows.terms import Arrays, Ints
 
 LOG = logging.getLogger("tillwatch")
@@ -62,6 +62,7 @@ class Model:
     report: dict[str, Any] = field(default_factory=dict)
     book: RuleBook = field(default_factory=RuleBook)
     spare: Spare = field(default_factory=Spare)
+    baseline: Arrays = field(default_factory=dict)  # what monitoring takes as usual
 
     @classmethod
     def from_spec(cls, spec: Spec, secret: Secret | None = None) -> "Model":
@@ -74,6 +75,11 @@ class Model:
     @property
     def is_trained(self) -> bool:
         return self.scorer is not None
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether a rule or a list is in force."""
+        return bool(self._rules)
 
     def with_book(self, book: RuleBook) -> "Model":
         """Check the book. The plan stays the same object unless a rule names a new feature."""
@@ -117,14 +123,22 @@ class Model:
         label: str | None = None,
         joins: Sources = (),
         explain: bool = False,
+        reasons: bool = True,
     ) -> pl.DataFrame:
         """`id`, `score`, `decision` and `reasons` for each event, in input order.
 
-        Reviews and declines have reasons; with `explain`, every event has. With a rule or a list in
-        force, `rules` names the matches. `spec` says how these files are written.
+        Reviews and declines have reasons: with `explain` every event has, and without `reasons`
+        none. With a rule or a list in force, `rules` names the matches. `spec` says how these
+        files are written.
         """
         scored = self.scored(
-            events, spec=spec, labels=labels, label=label, joins=joins, explain=explain
+            events,
+            spec=spec,
+            labels=labels,
+            label=label,
+            joins=joins,
+            explain=explain,
+            reasons=reasons,
         )
         for note in scored.notes:
             LOG.info(note)
@@ -140,12 +154,41 @@ class Model:
         joins: Sources = (),
         rejects: AnyPath | None = None,
         explain: bool = False,
+        reasons: bool = True,
         progress: Progress = silent,
     ) -> Scored:
         """As `score`, with the notes on gaps, overlaps and unmatched labels."""
-        progress("Reading events", None)
+        notes: list[str] = []
+        timeline = self.open(
+            events,
+            notes,
+            spec=spec,
+            labels=labels,
+            label=label,
+            joins=joins,
+            rejects=rejects,
+            progress=progress,
+        )
+        table = pl.concat(self.decisions(timeline, notes, explain, reasons, progress))
+        return Scored(table, timeline.events.notes + notes)
+
+    def open(
+        self,
+        events: Sources,
+        notes: list[str],
+        *,
+        spec: Spec | AnyPath | None = None,
+        labels: Sources = (),
+        label: str | None = None,
+        joins: Sources = (),
+        rejects: AnyPath | None = None,
+        progress: Progress = silent,
+    ) -> Timeline:
+        """Events read as this model reads them."""
         given = Spec.given(spec)
-        found = read_events(
+        if given and set(given.rules) - {*self.spec.rules, *self.book.rules}:
+            notes.append("The spec has rules that the model lacks. To apply them, use --rules.")
+        found = open_events(
             events,
             self.spec.reading_as(given) if given else self.spec,
             labels=labels,
@@ -154,35 +197,20 @@ class Model:
             rejects=rejects,
             secret=self.secret.key,
             purpose="score",
+            progress=progress,
         )
-        source, notes = Source(found, self.secret.key), list(found.notes)
-        if given and set(given.rules) - {*self.spec.rules, *self.book.rules}:
-            notes.append("The spec has rules that the model lacks. To apply them, use --rules.")
-        scores, actions = np.empty(len(source)), np.empty(len(source), np.uint8)
-        told: dict[int, str] = {}
-        matched: dict[int, str] = {}
-        for stretch in self._stretches(source, notes):
-            engine = self.engine(stretch.state)
-            windows, reports = engine.builder.windows, stretch.reports
-            windows.report(replace(reports, event=reports.event + windows.events))
-            for rows in slices(len(stretch.chunk), self.plan):
-                progress("Scoring", rows.start / len(stretch.chunk))
-                wanted = np.flatnonzero(stretch.scored[rows] >= 0)
-                own = stretch.scored[rows][wanted]
-                decided = engine.step(stretch.chunk[rows], source.table(own), wanted, explain)
-                scores[own], actions[own] = decided.scores, decided.actions
-                told.update(zip(own[decided.explained].tolist(), decided.reasons, strict=True))
-                matched |= {own[at]: SEPARATOR.join(names) for at, names in decided.rules.items()}
-        ids = found.table.get_column(self.spec.column("id") or "\0", default=None)
-        table = {
-            "id": np.arange(1, len(source) + 1) if ids is None else ids,
-            "score": scores[source.numbers],
-            "decision": pl.Series(DECISIONS).gather(actions[source.numbers]),
-            "reasons": _column_of(told, source.numbers),
-        }
-        if self._rules:
-            table["rules"] = _column_of(matched, source.numbers)
-        return Scored(pl.DataFrame(table), notes)
+        return Timeline(found, self.secret.key)
+
+    def decisions(
+        self,
+        timeline: Timeline,
+        notes: list[str],
+        explain: bool = False,
+        reasons: bool = True,
+        progress: Progress = silent,
+    ) -> Iterator[pl.DataFrame]:
+        """What `score` gives, a part at a time. `notes` is complete once the last is taken."""
+        return scoring.decisions(self, timeline, notes, explain, reasons, progress)
 
     def engine(self, state: Arrays | None) -> Engine:
         """An engine that goes on from a state of the history, or starts cold."""
@@ -206,24 +234,6 @@ class Model:
     def _rules(self) -> Rules:
         return Rules(self.book, self.plan, self.secret.key)
 
-    def _stretches(self, source: Source, notes: list[str]) -> list[Stretch]:
-        if isinstance(self.past, History):
-            if not len(self.past.events):
-                reports = source.knowledge.reports
-                return [Stretch(None, source.chunk(self.plan), reports, np.arange(len(source)))]
-            if self.plan.added and source.time[0] <= self.past.clock:
-                notes.append(
-                    "Features that only the newer rules name start with the model's history, so "
-                    "they may count too little for events inside it."
-                )
-            return continuation(self.past, self.plan, source, notes)
-        prints = fingerprints(source.events.table, self.spec, source.secret)
-        if trained := int(np.isin(prints, self.past.fingerprints).sum()):
-            notes.append(
-                f"Rows like those trained on in every field flatter the model: {trained:,}."
-            )
-        return [Stretch(None, source.chunk(self.plan), Reports.none(), source.numbers)]
-
     def save(self, path: AnyPath) -> None:
         """Write the model folder. An earlier model there is replaced whole or not at all."""
         plan, past = self.plan, self.past
@@ -245,6 +255,8 @@ class Model:
             }
         else:
             parts |= {"groups": past.groups.tables, "rows": {"fingerprints": past.fingerprints}}
+        if self.baseline:
+            parts["baseline"] = self.baseline
         if plan.gibberish:
             parts["gibberish"] = asdict(plan.gibberish)
         folder.write_folder(Path(path), manifest, parts, self.secret)
@@ -276,13 +288,7 @@ class Model:
             secret = Secret.find(place, manifest["secret"])
             book = RuleBook.from_dict(manifest["book"])
             spare = Spare(parts.get("sparekeys", {}), parts.get("sparevalues", {}))
-            return cls(plan, scorer, policy, past, secret, manifest["report"], book, spare)
+            report, baseline = manifest["report"], parts.get("baseline", {})
+            return cls(plan, scorer, policy, past, secret, report, book, spare, baseline)
         except (KeyError, TypeError, IndexError, AttributeError) as error:
             raise folder.damaged(place, "its parts do not fit together") from error
-
-
-def _column_of(texts: dict[int, str], events: Ints) -> pl.Series:
-    """The text of each of these events, or null."""
-    places = np.full(len(events), len(texts))
-    places[np.fromiter(texts, np.int64, len(texts))] = np.arange(len(texts))
-    return pl.Series([*texts.values(), None], dtype=pl.String).gather(places[events])

@@ -29,7 +29,7 @@ class Reasons:
         self._say = [sentence(plan, feature) for feature in plan.features]
         stories: dict[object, list[int]] = {}
         for row, feature in enumerate(plan.features):
-            stories.setdefault(_story(plan, feature), []).append(row)
+            stories.setdefault(story_of(plan, feature), []).append(row)
         self._neutral = [NEUTRAL.get(feature.kind) for feature in plan.features]
         self._order = np.concatenate(list(stories.values()))
         self._starts = np.cumsum([0, *map(len, stories.values())])
@@ -66,7 +66,7 @@ class Reasons:
         return told
 
 
-def _story(plan: Plan, feature: Feature) -> object:
+def story_of(plan: Plan, feature: Feature) -> object:
     """What a feature is about. A buyer's keys mostly agree, so their money is one story."""
     if feature.kind in ("sum", "mean"):
         return feature.of

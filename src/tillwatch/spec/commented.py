@@ -13,6 +13,7 @@ COMMENTS = {
     "domain": "orders, clicks or listings",
     "time_zone": "for times that name no zone, and for time of day",
     "decides": '"before payment", or "before shipping" to use card checks',
+    "incumbent": "the column with today's fraud score, which the report compares with",
     "labels.delay": "how long until an event is mature",
     "labels.fraud": "the values that mean fraud",
     "labels.unknown": "the values that mean no label",

@@ -115,6 +115,7 @@ class Spec:
     domain: Literal["orders", "clicks", "listings"] | None = None
     time_zone: str | None = None
     decides: Literal["before payment", "before shipping"] | None = None
+    incumbent: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     labels: Labels = Labels()
     outcomes: dict[str, Outcome] = field(default_factory=dict)

@@ -16,9 +16,10 @@ from tillwatch.featurize.source import Source
 from tillwatch.featurize.statements import Knowledge
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import describe
+from tillwatch.jit import one_ahead
 from tillwatch.learn.trees import Floats
 from tillwatch.progress import Progress, silent
-from tillwatch.studies.sampling import Census, Sample
+from tillwatch.studies.sampling import Census, Sample, recent_sample
 from tillwatch.windows import FRAUD, UNKNOWN, Chunk
 from tillwatch.windows.terms import Ints, Matrix
 
@@ -34,6 +35,7 @@ class Origin:
     assumed: list[str]
     left_out: dict[str, str]
     plain: Source | None = None  # all rows of a plain table, which its groups are learnt from
+    recent: tuple[pl.DataFrame, Matrix] | None = None  # the rows and features of `recent_sample`
 
 
 @dataclass(frozen=True)
@@ -47,24 +49,32 @@ class Examples:
     matrix: Matrix  # for a plain table, still without the statistics of its groups
 
     @classmethod
-    def of(cls, plan: Plan, timeline: Timeline, progress: Progress = silent) -> Self:
+    def of(
+        cls, plan: Plan, timeline: Timeline, progress: Progress = silent, also: Ints | None = None
+    ) -> Self:
+        """The mature events among `also` are taken whatever their labels, each for itself."""
         census = Census.of(plan, timeline, progress)
         plain = None if plan.timing else timeline.whole
         events = timeline.events
         origin = Origin(census, timeline.secret, describe(events), events.left_out, plain)
-        sample, builder, parts = Sample(census), Builder(plan), []
+        sample, builder, latest = Sample(census), Builder(plan), recent_sample(census.events)
+        parts, tables, matrices = [], [], []
         for part in timeline.parts():
             chosen, weights = sample.next(part.truth(census.mature_until))
-            builder.windows.report(part.reports)
-            matrix = np.empty((len(plan.features), len(chosen)), np.float32)
-            for batch in part.batches(plan, end=part.mature(census.mature_until)):
-                progress("Building features", (part.first + batch.at) / census.events)
-                start, end = np.searchsorted(chosen, [batch.at, batch.at + len(batch.chunk)])
-                wanted = chosen[start:end] - batch.at
-                matrix[:, start:end] = builder.step(batch.chunk, batch.table[wanted], wanted)
+            if also is not None:
+                forced = _within(also - part.first, part.mature(census.mature_until))
+                chosen, place = np.unique(np.r_[forced, chosen], return_index=True)
+                weights = np.r_[np.ones(len(forced)), weights][place]
+            recent = _within(latest - part.first, len(part))
+            wanted = np.union1d(chosen, recent)
+            matrix = _features_of(wanted, part, builder, progress, census.events)
+            own = matrix.take(np.searchsorted(wanted, chosen), axis=1)
             table, known = part.table(chosen), part.knowledge.about(chosen)
-            parts.append(cls(plan, origin, part.first + chosen, table, known, weights, matrix))
-        return cls.joined(parts)
+            parts.append(cls(plan, origin, part.first + chosen, table, known, weights, own))
+            tables.append(part.table(recent))
+            matrices.append(matrix.take(np.searchsorted(wanted, recent), axis=1))
+        origin = replace(origin, recent=(pl.concat(tables), np.concatenate(matrices, axis=1)))
+        return replace(cls.joined(parts), origin=origin)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -137,3 +147,21 @@ class Examples:
         Groups.learn(self.plan, rows[seen]).fill(rows[self.events[held_out]], outside)
         matrix[:, ~held_out], matrix[:, held_out] = inside, outside
         return matrix
+
+
+def _within(numbers: Ints, end: int) -> Ints:
+    return numbers[(numbers >= 0) & (numbers < end)]
+
+
+def _features_of(
+    wanted: Ints, part: Source, builder: Builder, progress: Progress, events: int
+) -> Matrix:
+    """Every event of the part goes through the windows, and the wanted ones are kept."""
+    builder.windows.report(part.reports)
+    matrix = np.empty((len(builder.plan.features), len(wanted)), np.float32)
+    for batch in one_ahead(part.batches(builder.plan)):
+        progress("Building features", (part.first + batch.at) / events)
+        start, end = np.searchsorted(wanted, [batch.at, batch.at + len(batch.chunk)])
+        own = wanted[start:end] - batch.at
+        matrix[:, start:end] = builder.step(batch.chunk, batch.table[own], own)
+    return matrix

@@ -19,6 +19,7 @@ FEWEST_OF_A_CLASS = 10
 COMMON_ROWS, COMMON_PER_RARE = 100_000, 4
 # So that the sample fits in memory, however long the files are.
 MOST_RARE, MOST_COMMON = 500_000, 1_000_000
+RECENT_EVENTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,13 @@ class Census:
             f"{needs}. Export all events, not only the frauds. If an event with no label is good, "
             'set [labels] unreported = "good" in a spec.'
         )
+
+
+def recent_sample(events: int) -> Ints:
+    """The numbers of an even sample of the later half of the events, whatever their labels."""
+    half = events // 2
+    size = min(events - half, RECENT_EVENTS)
+    return half + np.sort(np.random.default_rng(0).choice(events - half, size, replace=False))
 
 
 class Sample:

@@ -1,0 +1,136 @@
+"""A timeline through a model's engine: a table of decisions for each of its parts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from tillwatch.featurize.source import Source, slices
+from tillwatch.featurize.timeline import Timeline
+from tillwatch.model.continuation import Continuation, Stretch
+from tillwatch.model.engine import Decisions, Engine
+from tillwatch.model.history import History, fingerprints
+from tillwatch.model.reasons import SEPARATOR
+from tillwatch.policy.costs import DECISIONS
+from tillwatch.progress import Progress
+from tillwatch.windows import Reports
+from tillwatch.windows.terms import Ints
+
+if TYPE_CHECKING:
+    from tillwatch.model.model import Model
+
+
+class Results:
+    """What was decided for the events of one part."""
+
+    def __init__(self, part: Source) -> None:
+        self.part = part
+        self.scores, self.actions = np.empty(len(part)), np.empty(len(part), np.uint8)
+        self.told: dict[int, str] = {}
+        self.matched: dict[int, str] = {}
+
+    def take(self, events: Ints, decided: Decisions) -> None:
+        self.scores[events], self.actions[events] = decided.scores, decided.actions
+        self.told.update(zip(events[decided.explained].tolist(), decided.reasons, strict=True))
+        self.matched |= {events[at]: SEPARATOR.join(names) for at, names in decided.rules.items()}
+
+    def table(self, with_rules: bool) -> pl.DataFrame:
+        """In input order. It has `id` only where the events have one."""
+        events, numbers = self.part.events, self.part.numbers
+        ids = events.table.get_column(events.spec.column("id") or "\0", default=None)
+        table = {} if ids is None else {"id": ids}
+        table |= {
+            "score": pl.Series(self.scores[numbers]),
+            "decision": pl.Series(DECISIONS).gather(self.actions[numbers]),
+            "reasons": _column_of(self.told, numbers),
+        }
+        if with_rules:
+            table["rules"] = _column_of(self.matched, numbers)
+        return pl.DataFrame(table)
+
+
+class Counts:
+    """How many events got each decision, and how many each rule matched."""
+
+    def __init__(self) -> None:
+        self.decisions, self.matches = Counter(dict.fromkeys(DECISIONS, 0)), Counter[str]()
+
+    def add(self, table: pl.DataFrame) -> pl.DataFrame:
+        self.decisions.update({name: int((table["decision"] == name).sum()) for name in DECISIONS})
+        if "rules" in table:
+            names = table["rules"].drop_nulls().str.split(SEPARATOR).explode(empty_as_null=False)
+            self.matches.update(dict(names.value_counts().rows()))
+        return table
+
+
+def decisions(
+    model: "Model",
+    timeline: Timeline,
+    notes: list[str],
+    explain: bool,
+    reasons: bool,
+    progress: Progress,
+) -> Iterator[pl.DataFrame]:
+    """In input order. Notes on gaps, overlaps and unmatched labels are added as they turn up."""
+
+    def tables() -> Iterator[tuple[Source, pl.DataFrame]]:
+        engines: dict[bool, Engine] = {}
+        for part, stretches in _stretches(model, timeline, notes):
+            results = Results(part)
+            for stretch in stretches:
+                if (is_cold := stretch.state is None) not in engines:
+                    engines[is_cold] = replace(model.engine(stretch.state), gives_reasons=reasons)
+                for done in _decide(engines[is_cold], stretch, results, explain):
+                    progress("Scoring", (part.first + done * len(part)) / timeline.extent.events)
+            yield part, results.table(with_rules=model.has_rules)
+
+    first = 1
+    for table in timeline.in_input_order(tables(), progress):
+        if "id" not in table:
+            table = table.select(pl.int_range(first, first + len(table)).alias("id"), pl.all())
+        first += len(table)
+        yield table
+
+
+def _stretches(
+    model: "Model", timeline: Timeline, notes: list[str]
+) -> Iterator[tuple[Source, list[Stretch]]]:
+    plan, past = model.plan, model.past
+    if isinstance(past, History):
+        continuation = Continuation(past, plan, timeline, notes)
+        yield from ((part, continuation.stretches(part)) for part in timeline.parts())
+        continuation.note_overlap()
+        return
+    rows = timeline.whole
+    prints = fingerprints(rows.events.table, plan.spec, rows.secret)
+    if trained := int(np.isin(prints, past.fingerprints).sum()):
+        notes.append(f"Rows like those trained on in every field flatter the model: {trained:,}.")
+    yield rows, [Stretch(None, rows.chunk(plan), Reports.none(), rows.numbers)]
+
+
+def _decide(engine: Engine, stretch: Stretch, results: Results, explain: bool) -> Iterator[float]:
+    """Yields the share that is done."""
+    windows, reports = engine.builder.windows, stretch.reports
+    windows.report(replace(reports, event=reports.event + windows.events))
+    for rows in slices(len(stretch.chunk), engine.builder.plan):
+        yield rows.start / len(stretch.chunk)
+        wanted = np.flatnonzero(stretch.scored[rows] >= 0)
+        if not len(wanted):
+            engine.builder.advance(stretch.chunk[rows])
+            continue
+        own = stretch.scored[rows][wanted]
+        is_all = len(wanted) == rows.stop - rows.start
+        table = results.part.table(own)
+        results.take(
+            own, engine.step(stretch.chunk[rows], table, None if is_all else wanted, explain)
+        )
+
+
+def _column_of(texts: dict[int, str], events: Ints) -> pl.Series:
+    """The text of each of these events, or null."""
+    places = np.full(len(events), len(texts))
+    places[np.fromiter(texts, np.int64, len(texts))] = np.arange(len(texts))
+    return pl.Series([*texts.values(), None], dtype=pl.String).gather(places[events])
