@@ -12,6 +12,7 @@ import polars as pl
 
 from tillwatch.errors import InputError
 from tillwatch.featurize.keys import Key, keys_of
+from tillwatch.featurize.words import noun
 from tillwatch.ingest.log import listing, quoted
 from tillwatch.ingest.words import words
 from tillwatch.spec import Spec
@@ -60,10 +61,17 @@ def is_a_business(key: Key) -> bool:
     return key.kind == "group" or bool(BUSINESSES & set(words(key.column)))
 
 
+def keyed(key: Key, table: pl.DataFrame) -> pl.DataFrame:
+    """Each event's `key`, the same for respellings, and its `name` as the file spells it."""
+    written = table[key.column]
+    keys = key.derive(written)
+    return pl.DataFrame({"key": keys, "name": written if key.noun == noun(key.column) else keys})
+
+
 def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
     """A row for each key, the worst first. `more` are aggregates to add.
 
-    `events` has `key`, `score`, `weight`, `loss` (were it fraud) and `fraud` (null if unknown).
+    `events` is `keyed`, with `score`, `weight`, `loss` (were it fraud) and `fraud` (known to be).
     An event with no key is nobody's.
     """
     weight, score = pl.col("weight"), pl.col("score")
@@ -71,6 +79,7 @@ def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
         events.drop_nulls("key")
         .group_by("key", maintain_order=True)
         .agg(
+            pl.first("name"),
             *more,
             events=weight.sum(),
             expected_frauds=(weight * score).sum(),
@@ -82,7 +91,7 @@ def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
     sizes, sums = keys["events"].to_numpy(), keys["expected_frauds"].to_numpy()
     risk = _credible_means(sizes, sums, keys["squares"].to_numpy()) if len(keys) else sums
     return (
-        keys.drop("squares")
+        keys.drop("key", "squares")
         .with_columns(pl.col("events", "known_frauds").round().cast(pl.Int64), risk=risk)
         .sort("risk", "money_at_risk", descending=True, maintain_order=True)
     )

@@ -63,31 +63,11 @@ class Hindsight:
         return {
             "curves": curves_of(self.judged),
             "calibration": calibration_of(self.judged),
-            "incumbent": self.incumbent(),
+            "incumbent": against_incumbent(self.spec, self.table, self.judged),
             "rules": self.rules(),
             "saved_by_rules": self.judged.sum(self.judged.saved - self._saved_by_the_model),
             "segments": self.segments(),
             "culprits": key and self.culprits(key, name_culprits),
-        }
-
-    def incumbent(self) -> dict[str, Any] | None:
-        """Today's score gets the cut-off that hindsight shows to be its best."""
-        column = self.table.get_column(self.spec.incumbent or "", default=None)
-        if column is None or column.drop_nulls().n_unique() < 2:
-            return None
-        scores = np.nan_to_num(column.to_numpy().astype(np.float64), nan=-np.inf)
-        ours, theirs = self.judged, replace(self.judged, scores=scores)
-        money = np.r_[0, theirs.by_rank(ours.worth_stopping).cumsum()]
-        declines = (theirs.ranks < money.argmax()) & ours.ours
-        saved = ours.worth_stopping * declines
-        curves = curves_of(theirs)
-        return theirs.ranking() | {
-            "column": column.name,
-            "unscored": round(ours.sum(scores == -np.inf)),
-            "money_saved": ours.sum(saved),
-            "good_declined": round(ours.sum(declines & ~ours.fraud)),
-            "ahead_by": ours.total(ours.saved - saved),
-            "curves": {name: curves[name] for name in ("recall", "precision", "false_rate")},
         }
 
     def rules(self) -> list[dict[str, Any]]:
@@ -133,21 +113,20 @@ class Hindsight:
 
     def culprits(self, key: Key, with_names: bool) -> dict[str, Any]:
         judged = self.judged
-        events = {
-            "key": key.derive(self.table[key.column]),
-            "score": judged.scores,
-            "weight": judged.weights,
-            "loss": judged.policy.stakes(judged.amounts)[0],
-            "fraud": judged.fraud,
-        }
-        keys = culprits.ranked(pl.DataFrame(events))
+        events = culprits.keyed(key, self.table).with_columns(
+            score=judged.scores,
+            weight=judged.weights,
+            loss=judged.policy.stakes(judged.amounts)[0],
+            fraud=judged.fraud,
+        )
+        keys = culprits.ranked(events)
         return {
             "noun": key.noun,
             "column": key.column,
             "keys": len(keys),
             "guilty": int((keys["known_frauds"] > 0).sum()),
             "worst": [
-                row | {"key": printable(row["key"]) if with_names else None}
+                row | {"name": printable(row["name"]) if with_names else None}
                 for row in keys.head(CULPRITS_SHOWN).to_dicts()
             ],
         }
@@ -169,6 +148,27 @@ class Hindsight:
             for at, name in enumerate(names)
             if rows[at]
         ]
+
+
+def against_incumbent(spec: Spec, table: pl.DataFrame, ours: Judged) -> dict[str, Any] | None:
+    """Today's score gets the cut-off that hindsight shows to be its best."""
+    column = table.get_column(spec.incumbent or "", default=None)
+    if column is None or column.drop_nulls().n_unique() < 2:
+        return None
+    scores = np.nan_to_num(column.to_numpy().astype(np.float64), nan=-np.inf)
+    theirs = replace(ours, scores=scores)
+    money = np.r_[0, theirs.by_rank(ours.worth_stopping).cumsum()]
+    declines = (theirs.ranks < money.argmax()) & ours.ours
+    saved = ours.worth_stopping * declines
+    curves = curves_of(theirs)
+    return theirs.ranking() | {
+        "column": column.name,
+        "unscored": round(ours.sum(scores == -np.inf)),
+        "money_saved": ours.sum(saved),
+        "good_declined": round(ours.sum(declines & ~ours.fraud)),
+        "ahead_by": ours.total(ours.saved - saved),
+        "curves": {name: curves[name] for name in ("recall", "precision", "false_rate")},
+    }
 
 
 def columns_of(spec: Spec) -> list[str]:

@@ -1,0 +1,93 @@
+"""Figures as a manager would say them. The templates use these as filters."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from tillwatch.featurize.words import counted, lasting, percent
+from tillwatch.spec import microseconds
+
+NONE = "–"
+DAY = 86_400
+
+
+def money(amount: float) -> str:
+    return f"{amount:z,.{0 if abs(amount) >= 100 or not amount else 2}f}"
+
+
+def about(value: float) -> str:
+    """Three digits are all that an estimate deserves."""
+    value = float(f"{value:.3g}")
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:z.2g}"
+
+
+def rate(share: float) -> str:
+    """With a digit more than `percent`, so that a change shows."""
+    edge = min(share, 1 - share)
+    return f"{share:.{1 if edge >= 0.02 else 2}%}" if edge >= 0.0001 else percent(share)
+
+
+def day(moment: str, with_time: bool = False, with_year: bool = True) -> str:
+    """`moment` is as `words.moment` writes it."""
+    when = datetime.strptime(moment, "%Y-%m-%d %H:%M UTC")
+    return f"{when.day} {when:%b}" + f" {when.year}" * with_year + f" {when:%H:%M}" * with_time
+
+
+def dates(period: list[str], days: float) -> str:
+    first, last = (day(moment, with_time=days < 3) for moment in period)
+    return f"{first} to {last}" + " UTC" * (days < 3)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The words of one business."""
+
+    event: str
+    currency: str | None
+    fraud_rate: str
+    good_turned_away: str
+
+    @classmethod
+    def of(cls, judged: Mapping[str, Any]) -> "Terms":
+        event = judged["event"]
+        rates = {"order": "Dispute rate", "click": "Share of clicks that are waste"}
+        turned = "Good customers turned away" if event == "order" else f"Good {event}s turned away"
+        # Where only the inspected events have labels, their rate is not the business's.
+        name = "Fraud rate among the labelled" if judged["silence_is_unknown"] else rates.get(event)
+        return cls(event, judged["currency"], name or "Fraud rate", turned)
+
+    def money(self, amount: float) -> str:
+        return f"{about(amount)}\u00a0{self.currency}" if self.currency else about(amount)
+
+
+FORMATS: dict[str, Callable[[Any], str]] = {
+    "text": str,
+    "count": "{:z,.0f}".format,
+    "share": "{:z.1%}".format,
+    "number": "{:z,.3f}".format,
+    "money": money,
+}
+
+
+def cell(value: Any, form: str) -> str:
+    """A figure, an estimate's value, or a dash for one that does not exist."""
+    value = value["value"] if isinstance(value, dict) else value
+    if value is None:
+        return NONE
+    return value if isinstance(value, str) else FORMATS[form](value)
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "about": about,
+    "cell": cell,
+    "counted": counted,
+    "dates": dates,
+    "day": day,
+    "days": lambda days: lasting(days * DAY),
+    "spelt": lambda duration: lasting(microseconds(duration) / 1e6),
+    "money": money,
+    "percent": percent,
+    "rate": rate,
+    "sentence": lambda text: text[:1].upper() + text[1:],
+}
