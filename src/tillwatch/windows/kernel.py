@@ -1,40 +1,49 @@
 """The kernel's state, and the order of its stages over one chunk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from tillwatch.jit import together
 from tillwatch.windows import activity, labels
-from tillwatch.windows.keys import RECENCY, Keys
+from tillwatch.windows.keys import RECENCY, Keys, Seen
 from tillwatch.windows.log import find_starts, fitting, require
-from tillwatch.windows.passes import PASSES, Run, Shared, Step, Wanted
-from tillwatch.windows.terms import FRAUD, Arrays, Chunk, Matrix, Measure, Reports, Timing
+from tillwatch.windows.pairs import Pairs
+from tillwatch.windows.passes import PASSES, Run, Shared, Step, Wanted, by_pass
+from tillwatch.windows.terms import FRAUD, Arrays, Chunk, Ints, Matrix, Measure, Reports, Timing
 
 
 class Windows:
     """Computes `measures` chunk by chunk. How events are cut into chunks changes nothing."""
 
-    def __init__(self, measures: Mapping[Measure, int], timing: Timing) -> None:
+    _follows_reports = False
+
+    def __init__(
+        self, measures: Mapping[Measure, int], timing: Timing, among: Sequence[Measure] = ()
+    ) -> None:
+        """A kernel that does part of the work `among` more measures can restore their state."""
         self._shared = shared = Shared(timing)
         self._log = shared.log
+        own = {measure: row for measure, row in measures.items() if self._computes(measure)}
         self._keys: dict[tuple[str, ...], Keys] = {}
-        for key in dict.fromkeys(measure.key for measure in measures):
-            outputs = np.array([measures.get(Measure(kind, key), -1) for kind in RECENCY])
-            self._keys[key] = Keys(self._log, f"key{len(self._keys)}", timing.horizon, outputs)
+        self._names: dict[str, Keys | Pairs] = {}
+        for n, key in enumerate(dict.fromkeys(measure.key for measure in among or measures)):
+            if any(measure.key == key for measure in own):
+                outputs = np.array([own.get(Measure(kind, key), -1) for kind in RECENCY])
+                keys = Keys(self._log, f"key{n}", timing.horizon, outputs)
+                self._keys[key] = self._names[f"keys{n}"] = keys
 
         # The second round reads what the first has written.
         self._rounds: tuple[list[Run], list[Run]] = ([], [])
-        self._follows_reports = False
-        for entry in PASSES.values():
-            served = {row: m for m, row in measures.items() if m.kind in entry.kinds}
-            for key, of, via in dict.fromkeys((m.key, m.of, m.via) for m in served.values()):
-                own = {r: m for r, m in served.items() if (m.key, m.of, m.via) == (key, of, via)}
-                name = f"pass{sum(map(len, self._rounds))}"
-                wanted = Wanted(name, key, of, own, measures[via] if via else None)
-                self._rounds[bool(via)].append(entry.make(shared, self._keys[key], wanted))
-                self._follows_reports |= entry.needs_reports
+        for n, ((name, key, of, via), served) in enumerate(by_pass(among or measures).items()):
+            if served[0] in own:
+                rows = {own[measure]: measure for measure in served}
+                wanted = Wanted(f"pass{n}", key, of, rows, measures[via] if via else None)
+                self._rounds[bool(via)].append(PASSES[name].make(shared, self._keys[key], wanted))
+                self._follows_reports |= PASSES[name].needs_reports
+                if wanted.name in shared.pairs:
+                    self._names[f"pairs{n}"] = shared.pairs[wanted.name]
 
         self._pending = Reports.none()
         self._totals = np.zeros(3, np.int64)
@@ -48,6 +57,9 @@ class Windows:
         self.reach = max(shared.spans, default=1)
         if self.reach > timing.horizon:
             raise ValueError("a window is longer than the horizon")
+
+    def _computes(self, measure: Measure) -> bool:
+        return True
 
     @property
     def events(self) -> int:
@@ -99,8 +111,7 @@ class Windows:
         parts = {
             "log": self._log.snapshot(self.reach),
             "reports": vars(self._pending) | {"totals": self._totals.copy()},
-            **{f"keys{n}": keys.snapshot() for n, keys in enumerate(self._keys.values())},
-            **{f"pairs{n}": p.snapshot() for n, p in enumerate(self._shared.pairs)},
+            **{name: held.snapshot() for name, held in self._names.items()},
         }
         return {f"{part}:{name}": a for part, held in parts.items() for name, a in held.items()}
 
@@ -114,7 +125,19 @@ class Windows:
         require(all(column.max(initial=0) <= FRAUD for column in marks))
         self._totals = fitting(parts["reports"].pop("totals"), self._totals.shape, np.int64)
         self._pending = Reports(**parts["reports"])
-        for n, keys in enumerate(self._keys.values()):
-            keys.restore(parts[f"keys{n}"])
-        for n, pairs in enumerate(self._shared.pairs):
-            pairs.restore(parts[f"pairs{n}"])
+        for name, held in self._names.items():
+            held.restore(parts[name])
+
+    def seen(self, key: tuple[str, ...]) -> Seen:
+        return self._keys[key].seen()
+
+    def adopt(self, seen: Mapping[tuple[str, ...], Seen], totals: Ints | None = None) -> None:
+        """Take from elsewhere the only state that is older than `reach`.
+
+        That is when keys were seen, and how many events have each mark. So a kernel that has met
+        only the last `reach` of events goes on like one that has met them all.
+        """
+        for key, own in seen.items():
+            self._keys[key].adopt(own)
+        if totals is not None:
+            self._totals = totals.copy()

@@ -16,6 +16,22 @@ NOBODY = 0
 HASH, FIRST, LAST = 0, 1, 2
 FEWEST_SLOTS = 16
 
+# A row for each key: its HASH, and when it was FIRST and LAST seen.
+Seen = Ints
+
+
+def seen_at(hashes: Ints, time: Ints) -> Seen:
+    return np.c_[hashes, time, time][hashes != MISSING]
+
+
+def joined(seen: Seen, horizon: int) -> Seen:
+    """One row for each key, from any number in time order. It is new again after the horizon."""
+    seen = seen[np.argsort(seen[:, HASH], kind="stable")]
+    is_new = np.r_[True, seen[1:, HASH] != seen[:-1, HASH]][: len(seen)]
+    begins = is_new | (seen[:, FIRST] - np.roll(seen[:, LAST], 1) >= horizon)
+    seen[:, FIRST] = seen[begins, FIRST][begins.cumsum() - 1]
+    return seen[np.roll(is_new, -1)]
+
 
 class Keys:
     """Slots grow with the keys, and one is reused only once its key is past the horizon.
@@ -41,6 +57,22 @@ class Keys:
     def assign(self, hashes: Ints, out: Matrix, at: int) -> None:
         """Fill in the slot of each event of the chunk, and its measures of recency."""
         time, slots = self.log.current("time"), self.log.current(self.column)
+        self._place(hashes, time, slots, out, at, self.outputs)
+
+    def seen(self) -> Seen:
+        seen: Seen = self.tallies["seen"][0]
+        return seen[seen[:, HASH] != MISSING]
+
+    def adopt(self, seen: Seen) -> None:
+        # Keys past the horizon are left out, or one could lose its slot before it is written.
+        seen = seen[seen[:, LAST] > self.log.clock - self.horizon]
+        hashes, last, slots = seen[:, HASH].copy(), seen[:, LAST].copy(), np.empty(len(seen), "u4")
+        self._place(hashes, last, slots, np.empty((0, 0), np.float32), 0, np.full(2, -1))
+        self.tallies["seen"][0, slots] = seen
+
+    def _place(
+        self, hashes: Ints, time: Ints, slots: Rows, out: Matrix, at: int, outputs: Ints
+    ) -> None:
         done = 0
         while done < len(hashes):
             if not len(self._free):
@@ -56,7 +88,7 @@ class Keys:
                 slots,
                 out,
                 at,
-                self.outputs,
+                outputs,
             )
             self._free = self._free[used:]
 

@@ -1,6 +1,6 @@
 """The table of passes. A pass serves some kinds of measure for one key, with one loop a chunk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,7 +38,7 @@ class Shared:
     log: Log = field(default_factory=Log)
     spans: list[int] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
-    pairs: list[Pairs] = field(default_factory=list)
+    pairs: dict[str, Pairs] = field(default_factory=dict)
 
     def span(self, length: int) -> int:
         """The row of `Step.starts` for windows of this length."""
@@ -116,7 +116,7 @@ def _sums(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
 
 def _distinct(shared: Shared, keys: Keys, wanted: Wanted) -> Run:
     rest, log = _over_windows(shared, keys, wanted, ["distinct"], 1, np.int32), shared.log
-    shared.pairs.append(pairs := Pairs(log, wanted.name, wanted.windows[-1]))
+    pairs = shared.pairs[wanted.name] = Pairs(log, wanted.name, wanted.windows[-1])
 
     def run(step: Step) -> None:
         pairs.link(combine(step.hashes[wanted.key], step.chunk.keys[wanted.of]))
@@ -188,3 +188,15 @@ PASSES = {
     "count": Pass(["count"], _count),
     "latest_known": Pass(labels.LATEST_KNOWN, _latest_known, needs_reports=True),
 }
+
+
+def by_pass(
+    measures: Collection[Measure],
+) -> dict[tuple[str, tuple[str, ...], str, Measure | None], list[Measure]]:
+    """The measures that each pass serves, under its name, key, `of` and `via`."""
+    served: dict[tuple[str, tuple[str, ...], str, Measure | None], list[Measure]] = {}
+    for name, entry in PASSES.items():
+        for measure in measures:
+            if measure.kind in entry.kinds:
+                served.setdefault((name, measure.key, measure.of, measure.via), []).append(measure)
+    return served
