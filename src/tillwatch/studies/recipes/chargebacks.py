@@ -57,7 +57,11 @@ def follow(study: Study) -> None:
     show.efficiency(exhibits, dict(sorted(months.items())), judged, margin)
     exhibits.section = "The payments"
     show.payments(exhibits, study.timeline.whole, study.examples.origin.census.mature_until)
-    show.agreements(exhibits, in_hindsight)
+    if agreements := show.agreements(in_hindsight):
+        exhibits.table("The buyer against the cardholder", show.AGREEMENTS, agreements)
+    else:
+        lacking = "no two columns give one detail, as buyer_cpf and cardholder_cpf would"
+        study.contest.skip("The buyer against the cardholder", lacking)
     exhibits.section = "How the recipe ran"
     exhibits.steps(experiment.prepared.steps, "Each month and each fold takes these steps anew.")
     show.selection(exhibits, experiment.prepared)

@@ -18,6 +18,8 @@ from tillwatch.windows import FRAUD, UNKNOWN
 Period = Mapping[str, tuple[Ranking, int]]
 
 FIGURES = dict.fromkeys(("Precision", "Recall", "Rank", "Economic Efficiency"), "share")
+AGREEMENTS = {"Compared": "text", "Agree": "count", "Rate if they agree": "share"}
+AGREEMENTS |= {"Differ": "count", "Rate if they differ": "share"}
 JUDGED = "the leaderboard's events"
 LEAST_RANK_DRAWN, MONTHS_SHOWN = 0.08, 36
 
@@ -119,24 +121,19 @@ def _amounts(exhibits: Exhibits, classes: Mapping[str, np.ndarray]) -> None:
     )
 
 
-def agreements(exhibits: Exhibits, frame: Frame) -> None:
-    rows = []
+def agreements(frame: Frame) -> list[tuple[object, ...]]:
+    """For each comparison of two columns, the events and their rate where they agree and differ."""
+    rows: list[tuple[object, ...]] = []
     for column, values in zip(frame.columns, frame.values.T, strict=True):
-        if len(column.sources) > 1 and column.name.endswith(("_match", "_differ")):
-            sides = [values >= 0.5, values < 0.5][:: -1 if column.name.endswith("_differ") else 1]
+        compared, _, measure = column.name.rpartition("_")
+        if len(column.sources) > 1 and measure in ("match", "differ"):
+            agreement = values if measure == "match" else 1 - values
             cells = []
-            for side in sides:
-                events = frame.weights[side].sum()
-                rate = frame.weights[side & frame.fraud].sum() / events if events else None
-                cells += [round(events), rate]
-            rows.append((column.name.removesuffix("_match").removesuffix("_differ"), *cells))
-    exhibits.table(
-        "The buyer against the cardholder",
-        {"Compared": "text", "Agree": "count", "Their chargeback rate": "share"}
-        | {"Differ": "count", "Chargeback rate of those": "share"},
-        rows,
-        "" if rows else "No two columns give the same detail, as buyer_cpf and holder_cpf would.",
-    )
+            for side in (agreement >= 0.5, agreement < 0.5):
+                events, frauds = (frame.weights[of].sum() for of in (side, side & frame.fraud))
+                cells += [round(events), frauds / events if events else None]
+            rows.append((compared, *cells))
+    return rows
 
 
 def selection(exhibits: Exhibits, prepared: Prepared) -> None:

@@ -21,7 +21,7 @@ class Exhibits:
     section: str = ""
 
     def add(self, kind: str, title: str, note: str, **content: Any) -> None:
-        heading = {"kind": kind, "section": self.section, "title": title, "note": note}
+        heading = {"kind": kind, "section": self.section, "title": title, "note": note.strip()}
         self.made.append(heading | _plain(content))
 
     def table(

@@ -30,6 +30,8 @@ Grid = Mapping[str, Sequence[Any]]
 Measure = Callable[[Frame, Floats], float]  # of opinions on checked rows; higher is better
 
 FOLDS, SIZE = 5, "n_estimators"
+# Grown, these are what they would be if fitted at once. A balanced forest draws other seeds.
+GROWING = ("forest", "boosting", "easy-ensemble")
 # Below this many training rows in all, starting processes takes longer than the fits.
 ROWS_WORTH_PROCESSES = 10_000
 
@@ -80,9 +82,12 @@ class Trained:
     def opinions(self, values: Singles) -> Floats:
         """Roughly log-odds, and above zero just where the model predicts fraud."""
         try:
-            return np.asarray(self._opinions(values.astype(np.float64)))
+            opinions = np.asarray(self._opinions(values.astype(np.float64)))
         except ValueError as refusal:
             raise CannotRun(str(refusal).rstrip(".")) from refusal
+        if not np.isfinite(opinions).all():
+            raise CannotRun("its scores are not numbers, as when no column varies in a fold")
+        return opinions
 
     def _opinions(self, rows: Floats) -> Any:
         model, gives = self.model, LEARNERS[self.learner].gives
@@ -159,14 +164,14 @@ def _try_all(fold: Fold, resampler: str, grids: Mapping[str, Grid]) -> dict[str,
 
 def _candidates(learner: str, grid: Grid) -> Iterator[tuple[int, Any]]:
     """Each with its place in the grid. Those that differ only in size are one model, growing."""
-    every = list(ParameterGrid(grid))
-    for shared in ParameterGrid({name: grid[name] for name in grid if name != SIZE}):
+    every, grows = list(ParameterGrid(grid)), learner in GROWING and SIZE in grid
+    for shared in ParameterGrid({name: grid[name] for name in grid if name != SIZE or not grows}):
         model = LEARNERS[learner].estimator(**shared)
-        if SIZE not in grid:
-            yield every.index(shared), model
-        for size in sorted(grid.get(SIZE, ())):
+        for size in sorted(grid[SIZE]) if grows else ():
             grown = model.set_params(**{SIZE: size}, warm_start=True)
             yield every.index(shared | {SIZE: size}), grown
+        if not grows:
+            yield every.index(shared), model
 
 
 def _best(folds: Sequence[Fold], tried: list[Tried], grid: Grid, measure: Measure) -> Tuned | str:

@@ -19,7 +19,7 @@ from tillwatch.studies.recipes import listings_exhibits as show
 from tillwatch.studies.recipes import sellers
 from tillwatch.studies.recipes.experiment import Experiment, Outcome
 from tillwatch.studies.recipes.frame import Column, Frame, sampled
-from tillwatch.studies.recipes.grid import FOLDS, Grid
+from tillwatch.studies.recipes.grid import Grid
 from tillwatch.studies.recipes.measures import classification, recall
 from tillwatch.studies.recipes.steps import Prepared
 from tillwatch.studies.recipes.study import Study
@@ -47,7 +47,7 @@ CLASSIFIERS: dict[str, Grid] = {
 }
 SELF_BALANCING: dict[str, Grid] = {
     "easy-ensemble": {"n_estimators": (3, 6)},
-    "balanced-forest": {"n_estimators": TREES, "min_samples_leaf": (1, 5)},
+    "balanced-forest": {"n_estimators": (50,), "min_samples_leaf": (1, 5)},
 }
 GRIDS = {NONE: CLASSIFIERS | SELF_BALANCING} | dict.fromkeys(
     ("oversample", "smote", "smote-enn", "smote-tomek"), CLASSIFIERS
@@ -96,16 +96,19 @@ def follow(study: Study) -> None:
     sizes = _sizes(frame, rest, training, tuning)
     exhibits.steps([*screened.steps, *experiment.prepared.steps], " ".join([sizes, *lacking]))
     show.leaks(exhibits, screened.step("leak screen").before)
-    show.settings(exhibits, outcomes, f"{min(FOLDS, len(experiment.folds) // REPEATS)} folds")
+    show.settings(exhibits, outcomes, len(experiment.folds) // REPEATS)
 
 
 def inputs(study: Study) -> tuple[Frame, list[str]]:
     """The listing's own fields and its seller's history, and what of those the file lacks."""
     spec, examples, lacking = study.spec, study.examples, []
-    seller = unique_names(spec.columns).get(sellers.seller_of(spec) or "")
+    names = unique_names(spec.columns)
+    seller = names.get(sellers.seller_of(spec) or "")
+    prices = [f"log_{names[column]}" for column in spec.having("amount")]
+    prices = ["log_unit_price"] if prices and spec.having("quantity") else prices
 
     def is_history(feature: Feature) -> bool:
-        is_against_usual = feature.kind == "zscore" and feature.of.startswith("log_")
+        is_against_usual = feature.kind == "zscore" and feature.of in prices
         return is_against_usual or (feature.key == (seller,) and feature.kind in HISTORY)
 
     columns = study.features(lambda feature: feature.kind == "signal")
@@ -182,4 +185,6 @@ def _sizes(frame: Frame, rest: Flags, training: Flags, tuning: Flags) -> str:
     def of(rows: Flags) -> str:
         return f"{rows.sum():,} ({percent(frame.fraud[rows].mean())} fraud)"
 
+    if (tuning == rest).all():
+        return ""
     return f"Of {of(rest)} training rows, {of(training)} were fitted on and {of(tuning)} tuned on."

@@ -189,10 +189,10 @@ def leaks(exhibits: Exhibits, training: Frame) -> None:
     )
 
 
-def settings(exhibits: Exhibits, outcomes: Mapping[Method, Outcome], folds: str) -> None:
+def settings(exhibits: Exhibits, outcomes: Mapping[Method, Outcome], folds: int) -> None:
     exhibits.table(
         "What the grid search chose",
         {"Method": "text", "Settings": "text", "Recall in the folds": "share"},
         [(method.title, one.settings, one.tuned.score) for method, one in outcomes.items()],
-        f"For recall, in {folds} that were stratified, and drawn twice.",
+        f"For recall, in {folds} stratified folds, drawn twice.",
     )

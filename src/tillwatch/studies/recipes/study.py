@@ -73,9 +73,9 @@ class Study:
 
     def frame(self, columns: Mapping[Column, NDArray[Any]]) -> Frame:
         """Its fitted examples have the labels that were known when the judged ones began."""
-        if not columns:
-            raise CannotRun("the file has none of the kinds of column that it uses")
         examples, parts, is_timed = self.examples, self.parts, self.timeline.is_timed
+        if not any(len(np.unique(own[parts.fitted])) > 1 for own in columns.values()):
+            raise CannotRun("no column of the kinds that it uses varies in the training rows")
         values = np.column_stack([one.astype(np.float32) for one in columns.values()])
         return Frame(
             tuple(columns),
