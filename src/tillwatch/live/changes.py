@@ -64,6 +64,13 @@ class Changes:
         entries = [Entry(e.list, e.key, e.hash, None, e.until) for e in self._usable(model)]
         return model.with_book(model.book.with_rules(self.rules.values()).with_entries(entries))
 
+    def checked_for(self, model: Model, before: Model) -> Model:
+        """As `applied`, if no rule or list entry that worked with the model `before` is lost."""
+        fitting = self.hashed_for(model)
+        if (dormant := fitting.dormant(model)) > self.dormant(before):
+            raise InputError(unusable(dormant))
+        return fitting.applied(model)
+
     def dormant(self, model: Model) -> int:
         """How many entries have a key that the model lacks, or only a hash under another secret."""
         return len(self.entries) - len(self._usable(model))

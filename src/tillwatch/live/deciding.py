@@ -9,10 +9,12 @@ import numpy as np
 from tillwatch.errors import InputError
 from tillwatch.featurize.source import encode
 from tillwatch.ingest.log import quoted
-from tillwatch.ingest.outcomes import NEVER_PAID
+from tillwatch.ingest.outcomes import NEVER_PAID, STOPPED
 from tillwatch.live.layout import rows_of
+from tillwatch.live.let_through import LetThrough
 from tillwatch.live.messages import (
     AT_MATURITY,
+    OWN,
     Answer,
     ConflictError,
     Event,
@@ -35,7 +37,9 @@ Result = Answer | InputError
 _json = msgspec.json.Encoder().encode
 
 
-def decide(reporter: Reporter, events: Sequence[Event], shadow: bool) -> list[Result]:
+def decide(
+    reporter: Reporter, events: Sequence[Event], shadow: bool, sample: LetThrough | None
+) -> list[Result]:
     """The events' ids differ. Each gets its answer, or the reason why it has none."""
     state, ids = reporter.state, [event.id for event in events]
     stored, twins = log.events_by_id(reporter.connection, ids), state.past.rows(ids).tolist()
@@ -62,7 +66,8 @@ def decide(reporter: Reporter, events: Sequence[Event], shadow: bool) -> list[Re
     if trained_on:
         results |= _from_history(reporter, trained_on, shadow)
     for run in _runs(state, fresh, times):
-        results |= {one.id: one for one in _step(reporter, fresh[run], times[run], shadow)}
+        answers = _step(reporter, fresh[run], times[run], shadow, sample)
+        results |= {one.id: one for one in answers}
     return [results[id] for id in ids]
 
 
@@ -79,7 +84,13 @@ def _runs(state: State, events: list[Event], times: list[int]) -> Iterator[slice
             start = end
 
 
-def _step(reporter: Reporter, events: list[Event], times: list[int], shadow: bool) -> list[Answer]:
+def _step(
+    reporter: Reporter,
+    events: list[Event],
+    times: list[int],
+    shadow: bool,
+    sample: LetThrough | None,
+) -> list[Answer]:
     state, first = reporter.state, reporter.state.events
     model, layout = state.model, state.layout
     said = record_reports(reporter, events, times)
@@ -88,6 +99,12 @@ def _step(reporter: Reporter, events: list[Event], times: list[int], shadow: boo
     chunk = encode(model.plan, table, time, verdicts, model.secret.key)
     decided = state.engine.step(chunk, table, explain=events[0].explain)
     state.events, state.clock = reporter.place = first + len(events), times[-1]
+    if sample and not shadow:
+        payable = [
+            None if event.outcome in STOPPED else (first + at, event.id, times[at])
+            for at, event in enumerate(events)
+        ]
+        sample.apply(reporter.connection, model, decided, table, payable)
 
     told = dict(zip(decided.explained.tolist(), decided.reasons, strict=True))
     answers, rows, details = [], [], []
@@ -102,7 +119,7 @@ def _step(reporter: Reporter, events: list[Event], times: list[int], shadow: boo
         details.append((first + at, _json(event.fields).decode(), reasons))
         if decision == "decline" and not shadow and event.outcome not in NEVER_PAID:
             subject = Subject(event.id, first + at, times[at])
-            reporter.add(subject, "declined", None, "tillwatch", said.get(at, []))
+            reporter.add(subject, "declined", None, OWN, said.get(at, []))
     log.append(reporter.connection, EVENTS, rows)
     log.append(reporter.connection, DETAILS, details)
     reporter.flush()

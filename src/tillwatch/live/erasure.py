@@ -14,6 +14,7 @@ from tillwatch.live.reader import Reader
 from tillwatch.model import Model
 from tillwatch.spec.names import suggestion
 from tillwatch.store import log
+from tillwatch.store.console_erasure import forget
 from tillwatch.store.database import Database
 from tillwatch.store.tables import DETAILS, ENTRIES
 from tillwatch.windows.terms import Ints
@@ -57,4 +58,5 @@ def erase(model: Model, database: Database, column: str, value: str) -> Erased:
         events = log.change_among(connection, DETAILS.delete(), DETAILS.c.number, numbers)
         readable = ENTRIES.update().where(ENTRIES.c.value.is_not(None)).values(value=None)
         entries = log.change_among(connection, readable, ENTRIES.c.hash, list(listed))
+        forget(connection, numbers, list(listed), value)
     return Erased(events, entries, database.scrub())

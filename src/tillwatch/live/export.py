@@ -4,41 +4,42 @@ import polars as pl
 from sqlalchemy import Connection
 
 from tillwatch.ingest.times import MOMENT
-from tillwatch.live.messages import LABELS
+from tillwatch.live import standing
 from tillwatch.live.reader import Reader
 from tillwatch.spec import Spec
-from tillwatch.store import log
-from tillwatch.windows.log import BEFORE_TIME
+from tillwatch.store import frames, log
 
 
 def exported(connection: Connection, reader: Reader) -> pl.DataFrame:
     """In the spec's columns and values. Erased events are left out."""
-    spec, (events, reports) = reader.spec, log.ends(connection)
-    said = log.reports_between(connection, 0, reports, BEFORE_TIME)
-    labels = {report.id: report for report in said if report.kind in LABELS}
-    outcomes = {report.id: report.kind for report in said if report.kind not in LABELS}
-    tables, ids, happened = [reader.table([])], [], []
-    for start in range(0, events, log.PAGE):
-        rows = [row for row in log.events_from(connection, start, log.PAGE) if row.fields]
-        tables.append(reader.table([reader.stored(r.fields) for r in rows], converted=False))
-        ids += [row.id for row in rows]
-        happened += [row.time for row in rows]
+    spec, said = reader.spec, frames.reports(connection)
+    table, numbers = typed_events(connection, reader, converted=False)
     is_inverted = "0" in map(str, spec.labels.fraud or ())
     words = {
         "fraud": str((spec.labels.fraud or [1])[0]),
         "good": str((spec.labels.good or [int(is_inverted)])[0]),
     }
-    latest = [labels.get(id) for id in ids]
-    known = [
-        one.known if one and one.known != time else None
-        for one, time in zip(latest, happened, strict=True)
-    ]
-    return pl.concat(tables).with_columns(
-        pl.Series(_column(spec, "id"), ids, pl.String),
-        pl.Series(_column(spec, "outcome"), [outcomes.get(id) for id in ids], pl.String),
-        pl.Series(_column(spec, "label"), [one and words[one.kind] for one in latest], pl.String),
-        pl.Series(_column(spec, "label_time"), known, MOMENT),
+    events = frames.events(connection).filter(pl.col("number").is_in(numbers.implode()))
+    told = standing.of(events, said).select(
+        pl.col("id").alias(_column(spec, "id")),
+        pl.col("outcome").alias(_column(spec, "outcome")),
+        pl.col("label").replace(words).alias(_column(spec, "label")),
+        pl.when(pl.col("known") != pl.col("time"))
+        .then(pl.col("known").cast(MOMENT))
+        .alias(_column(spec, "label_time")),
     )
+    return table.with_columns(told)
+
+
+def typed_events(
+    connection: Connection, reader: Reader, converted: bool = True
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The fields of each event that was not erased, and its number."""
+    tables, numbers = [reader.table([])], list[int]()
+    for page in log.detail_pages(connection):
+        tables.append(reader.table([reader.stored(row.fields) for row in page], converted))
+        numbers += [row.number for row in page]
+    return pl.concat(tables), pl.Series("number", numbers, pl.Int64)
 
 
 def _column(spec: Spec, role: str) -> str:

@@ -15,7 +15,7 @@ from tillwatch.live.reader import Reader
 from tillwatch.model import Model
 from tillwatch.store import log, settings
 from tillwatch.windows import GOOD, UNKNOWN, Chunk
-from tillwatch.windows.terms import Ints, Marks
+from tillwatch.windows.terms import Ints, Marks, Matrix
 
 
 class Layout:
@@ -89,3 +89,17 @@ def features_of(connection: Connection, event: Any) -> dict[str, float | None]:
     return {
         n: value if np.isfinite(value) else None for n, value in zip(names, values, strict=True)
     }
+
+
+def matrix_of(connection: Connection, events: Sequence[Any], names: Sequence[str]) -> Matrix:
+    """These features of decided rows of the log, a column for each. NaN where none was kept."""
+    matrix, at = np.full((len(names), len(events)), np.nan, np.float32), 0
+    for layout, run in groupby(events, lambda row: row.layout):
+        held = settings.read(connection, f"layout {layout}")["features"]
+        blobs = [row.features for row in run]
+        kept = np.frombuffer(b"".join(blobs), np.float32).reshape(len(blobs), len(held)).T
+        for row, name in enumerate(names):
+            if name in held:
+                matrix[row, at : at + len(blobs)] = kept[held.index(name)]
+        at += len(blobs)
+    return matrix

@@ -13,6 +13,8 @@ from tillwatch.errors import InputError
 Fields = dict[str, Any]
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LABELS = ("fraud", "good")
+# The sources of the service's own declines, of analysts' verdicts, and of reviews that ran out.
+OWN, VERDICT, TIMEOUT = "tillwatch", "review", "timeout"
 AT_MATURITY = -1  # when a label is known that a file gives with no time
 _BETWEEN_REASONS = re.compile(r'; (?=(?:[^"]*"[^"]*")*[^"]*$)')
 

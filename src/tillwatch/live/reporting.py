@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from tillwatch.ingest.outcomes import NEVER_PAID
-from tillwatch.live.messages import AT_MATURITY, LABELS, News, NotFoundError, Receipt, now
+from tillwatch.live.messages import (
+    AT_MATURITY,
+    LABELS,
+    OWN,
+    VERDICT,
+    News,
+    NotFoundError,
+    Receipt,
+    now,
+)
 from tillwatch.live.state import State
 from tillwatch.store import log, waiting
 from tillwatch.store.log import Report
@@ -169,7 +178,13 @@ def _is_needless(
     last, kinds = alike[-1], [report.kind for report in alike]
     if kind not in LABELS:
         is_old = kind in kinds or (kind == "paid" and last.kind in UNDONE)
-        return kind == last.kind or (is_old and source not in ("api", "tillwatch"))
+        return kind == last.kind or (is_old and source not in ("api", OWN))
+    reported = [report for report in alike if report.source != VERDICT]
+    if source == VERDICT and reported and reported[-1].kind == "fraud":
+        return True  # A verdict never erases a dispute.
+    if source != VERDICT and kind == "fraud" and last.source == VERDICT:
+        # A dispute outranks a verdict, however it is dated.
+        return bool(reported) and _is_needless(kind, known, time, source, reported, subject)
     if kind == last.kind:
         standing = takewhile(lambda report: report.kind == kind, reversed(alike))
         return min(report.time for report in standing) <= time

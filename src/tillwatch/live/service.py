@@ -14,6 +14,7 @@ from tillwatch.errors import InputError
 from tillwatch.ingest import Sources, read_events
 from tillwatch.live import deciding, importing, records
 from tillwatch.live.changes import Changes, listed, unusable
+from tillwatch.live.let_through import LetThrough
 from tillwatch.live.messages import Answer, Event, News, NotFoundError, Receipt
 from tillwatch.live.past import identity
 from tillwatch.live.reader import Reader
@@ -48,7 +49,9 @@ class Service:
         *,
         shadow: bool = False,
         snapshot_every: int | None = None,
+        let_through: LetThrough | None = None,
     ) -> None:
+        self.let_through = let_through
         self.folder, self.shadow, self._snapshot_every = Path(model), shadow, snapshot_every
         self.model = self._trained = Model.load(self.folder)  # with and without the store's rules
         self.database = Database(db or default_url(self.folder))
@@ -124,7 +127,7 @@ class Service:
             if self._state:
                 try:
                     with self._writing() as reporter:
-                        return _results(reporter, requests, self.shadow)
+                        return _results(reporter, requests, self.shadow, self.let_through)
                 except StoreError as error:
                     return [error] * len(requests)
                 except Exception as error:
@@ -217,6 +220,13 @@ class Service:
 
         self._change(without)
 
+    def remove_entry(self, name: ListName, key: str, hash: int) -> None:
+        """For an entry whose value is not kept: a card's number, or one that was erased."""
+        gone = name, key, hash
+        self._change(
+            lambda old, _: replace(old, entries={a: e for a, e in old.entries.items() if a != gone})
+        )
+
     def _one(self, request: Request, kind: type[Kind]) -> Kind:
         [result] = self.handle([request])
         if isinstance(result, Exception):
@@ -297,14 +307,17 @@ def log_fault(error: BaseException) -> None:
     LOG.error("A fault in tillwatch (%s). Please report it:\n%s", type(error).__name__, where)
 
 
-def _results(reporter: Reporter, requests: Sequence[Request], shadow: bool) -> list[Result]:
+def _results(
+    reporter: Reporter, requests: Sequence[Request], shadow: bool, sample: LetThrough | None
+) -> list[Result]:
     results: dict[int, Result] = {}
     events: dict[str, tuple[int, Event]] = {}
 
     def decide_events() -> None:
         if events:
             places, batch = zip(*events.values(), strict=True)
-            results.update(zip(places, deciding.decide(reporter, batch, shadow), strict=True))
+            answers = deciding.decide(reporter, batch, shadow, sample)
+            results.update(zip(places, answers, strict=True))
             events.clear()
 
     for place, request in enumerate(requests):

@@ -146,7 +146,7 @@ class State:
         said = [report for report in said if report.kind in KINDS]
         events, merged = self._numbers(said), merged[order]
         happened = np.append(merged.time, 0)[np.maximum(events - builder.windows.events, -1)]
-        self._hand_over(said, np.maximum(_times_anywhere(said), happened), events)
+        self._hand_over(said, np.maximum(times_anywhere(said), happened), events)
         for rows in slices(total, self.model.plan):
             builder.advance(merged[rows])
         self.clock = int(merged.time.max(initial=BEFORE_TIME))
@@ -159,7 +159,7 @@ class State:
         chunk = replace(chunk, time=np.maximum(chunk.time, self.clock))
         place = np.array([report.after for report in reports], np.int64) - self.events
         stated = np.array([report.time for report in reports], np.int64)
-        times = _times_anywhere(reports)
+        times = times_anywhere(reports)
         is_tied = (times != stated) & (chunk.time[place] <= stated)
         cuts = sorted({0, *place[is_tied].tolist(), len(chunk)})
         times = np.where(np.isin(place, cuts), stated, times)
@@ -195,7 +195,7 @@ class State:
         return numbers
 
 
-def _times_anywhere(reports: Sequence[Report]) -> Ints:
+def times_anywhere(reports: Sequence[Report]) -> Ints:
     """For each report, a time that keeps it from the events that came before it."""
     return np.array(
         [r.time + (r.time <= r.clock and r.event != r.after - 1) for r in reports], np.int64

@@ -25,10 +25,12 @@ def simulate(
     days: float | None = None,
     seed: int = 0,
     drift: bool = True,
+    new_fraud: float | None = None,
 ) -> Simulation:
     """Simulate exactly `rows` events over `days`. The same arguments give the same events.
 
     With `drift`, fraudsters move from crude tactics to careful ones as the period goes on.
+    Among orders, a kind of fraud that was never seen before begins on the day `new_fraud`.
     """
     if domain not in DOMAINS:
         raise InputError(f"There is no simulation of {domain!r}. Choose {', '.join(DOMAINS)}.")
@@ -41,4 +43,7 @@ def simulate(
         raise InputError(f"Cannot simulate {days} days. Ask for more than 0, up to {MAX_DAYS:,}.")
     if seed < 0:
         raise InputError(f"The seed is {seed}. Choose 0 or more.")
-    return business.run(np.random.default_rng(seed), Period(days * DAY, drift), rows)
+    if new_fraud is not None and not (business is ORDERS and 0 <= new_fraud < days):
+        raise InputError(f"A new fraud can begin only among orders, from day 0 to day {days:g}.")
+    period = Period(days * DAY, drift, None if new_fraud is None else new_fraud * DAY)
+    return business.run(np.random.default_rng(seed), period, rows)

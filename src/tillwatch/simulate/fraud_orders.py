@@ -1,16 +1,19 @@
 """Fraudulent orders. Each is an ordinary order with a few traits, none of them always present."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from tillwatch.simulate.draws import Mask, chance, digits, pick, swap, tokens
 from tillwatch.simulate.people import DISPOSABLE_DOMAINS
-from tillwatch.simulate.period import DAY, HOUR, MINUTE, Episodes
+from tillwatch.simulate.period import DAY, HOUR, MINUTE, Episodes, Period
 from tillwatch.simulate.shop import CHEAPEST, DELIVERY, Shop
 from tillwatch.simulate.simulation import Scenario
 
 _RESALE = ("Smartphone", "Laptop", "Game console", "Headphones", "Smart watch", "Gift card")
 _QUIET_RESALE = ("Perfume", "Running shoes", "Winter jacket", "Espresso machine", "Gift card")
+_STOREFRONT = ("Board game", "Desk lamp", "Backpack")
 
 
 def card_testing(shop: Shop, rows: int) -> pl.DataFrame:
@@ -75,6 +78,28 @@ def discount_abuse(shop: Shop, rows: int) -> pl.DataFrame:
     disguised = shop.mashed_addresses(orders["shipping_address"])
     orders = swap(orders, _habit(shop, careful, 0.8, 0.4), shipping_address=disguised)
     return swap(orders, chance(rng, rows, 0.9), discount_code="WELCOME25")
+
+
+def triangulation(shop: Shop, rows: int) -> pl.DataFrame:
+    """A fake storefront sells a few goods in bulk, and buys them here with stolen cards.
+
+    Each order has an aged account and keys of its own, so none of the older signs shows.
+    """
+    rng, begins = shop.rng, shop.period.new_fraud or 0
+    rest = replace(shop.period, seconds=shop.period.seconds - begins)
+    time = begins + rest.episodes(rng, rows, size=1, length=HOUR).time
+    orders = shop.orders(Episodes(time, np.arange(rows), time), guests=0.0, new=0.0)
+    orders = swap(orders, chance(rng, rows, 0.9), product=pick(rng, rows, _STOREFRONT))
+    orders = swap(orders, chance(rng, rows, 0.9), quantity=rng.integers(3, 6, rows))
+    return swap(orders, chance(rng, rows, 0.7), discount_code="NEWSLETTER10")
+
+
+def new_fraud(period: Period) -> tuple[Scenario[Shop], ...]:
+    """Once it has begun, about three orders in a hundred."""
+    if period.new_fraud is None:
+        return ()
+    share = 3 * (1 - period.new_fraud / period.seconds)
+    return (Scenario("triangulation", share, triangulation, fraud=True),)
 
 
 def _false_identities(shop: Shop, gangs: Episodes, careful: Mask, guests: float) -> pl.DataFrame:

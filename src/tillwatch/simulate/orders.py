@@ -4,7 +4,7 @@ import polars as pl
 from numpy.random import Generator
 
 from tillwatch.simulate.draws import around, chance, swap
-from tillwatch.simulate.fraud_orders import FRAUD
+from tillwatch.simulate.fraud_orders import FRAUD, new_fraud
 from tillwatch.simulate.honest_orders import HONEST
 from tillwatch.simulate.internet import dotted
 from tillwatch.simulate.period import DAY, Period
@@ -18,13 +18,14 @@ _DISPUTED = {
     "stolen_card": 0.88,
     "account_takeover": 0.85,
     "discount_abuse": 0.6,
+    "triangulation": 0.88,
     "friendly_fraud": 1.0,
 }
 
 
 def _generate(rng: Generator, period: Period, rows: int) -> pl.DataFrame:
     shop = Shop(rng, period, rows)
-    plan = apportion(rows, HONEST + FRAUD)
+    plan = apportion(rows, HONEST + FRAUD + new_fraud(period))
     honest = mingle((part.rows(shop, n) for part, n in plan if not part.fraud), "created_at")
     shop.accounts = honest.filter(pl.col("customer_id").is_not_null())
     # Friendly fraud is an honest order picked at random, so nothing can predict it.

@@ -45,6 +45,7 @@ class Episodes:
 class Period:
     seconds: float
     drift: bool
+    new_fraud: float | None = None  # the second at which a new kind of fraud begins
 
     def episodes(
         self, rng: Generator, rows: int, *, size: float, length: float, rhythm: float = 1.0

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
 from tillwatch.output import replace_file
-from tillwatch.store import log
+from tillwatch.store import console_tables, log  # noqa: F401  # so that SCHEMA is whole
 from tillwatch.store.database import Database
 from tillwatch.store.tables import SCHEMA
 

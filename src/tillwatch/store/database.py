@@ -32,7 +32,7 @@ SERVER_SETTINGS = (
     " WHERE current_setting('synchronous_commit') = 'off'"
 )
 WRITER_LOCK = "SELECT pg_try_advisory_lock(hashtext('tillwatch writer'), hashtext(current_schema))"
-MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(hashtext('tillwatch migration'))"
+EXCLUSIVE_LOCK = "SELECT pg_advisory_xact_lock(hashtext('tillwatch exclusive'))"
 
 
 class StoreError(InputError):
@@ -52,6 +52,7 @@ class Database:
     """Only the holder of `writer` appends to the log. Others read it, or change keys and such."""
 
     def __init__(self, url: str, create: bool = True) -> None:
+        self.url = url
         self.file: Path | None = None
         if url.startswith("sqlite:///") and url.removeprefix("sqlite:///") not in ("", ":memory:"):
             self.file = Path(url.removeprefix("sqlite:///")).expanduser().resolve()
@@ -88,6 +89,13 @@ class Database:
             yield connection
 
     @contextmanager
+    def exclusive(self) -> Iterator[Connection]:
+        """A short transaction that reads and then writes. Those of other processes wait for it."""
+        with self.transaction() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else EXCLUSIVE_LOCK)
+            yield connection
+
+    @contextmanager
     def writer(self) -> Iterator[Connection]:
         """A transaction that is on the disk when the block ends. The first one takes the lock."""
         try:
@@ -104,7 +112,7 @@ class Database:
         with self._untransacted() as connection:
             if self.file:
                 return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-            connection.exec_driver_sql("VACUUM details, entries")
+            connection.exec_driver_sql("VACUUM details, entries, notes, audit, links")
             return True
 
     def close(self) -> None:
@@ -157,8 +165,7 @@ class Database:
                 return
         from alembic import command, config
 
-        with self.transaction() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else MIGRATION_LOCK)
+        with self.exclusive() as connection:
             found = _revision(connection)
             if found is None and sa.inspect(connection).get_table_names():
                 raise InputError(

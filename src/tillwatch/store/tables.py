@@ -7,6 +7,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -146,7 +147,9 @@ CHANCES = Table(
     "chances",
     SCHEMA,
     _serial("number"),
-    _needed("time", BigInteger, index=True),
+    _needed("time", BigInteger),
     _needed("chance", Double),
     Column("risked", Double),  # the loss if it is fraud; null unless it was let through
 )
+_PASSED = CHANCES.c.risked.is_not(None)
+Index("ix_chances_time", CHANCES.c.time, sqlite_where=_PASSED, postgresql_where=_PASSED)

@@ -1,5 +1,7 @@
 """Alerts, model versions and the let-through sample."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,7 @@ down_revision = "0001"
 
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 WHOLE, TEXT = sa.BigInteger(), sa.Text()
+PARTIAL = ("sqlite_where", "postgresql_where")
 
 
 def upgrade() -> None:
@@ -35,4 +38,5 @@ def upgrade() -> None:
         sa.Column("chance", sa.Double(), nullable=False),
         sa.Column("risked", sa.Double()),
     )
-    op.create_index("ix_chances_time", "chances", ["time"])
+    passed: Any = sa.text("risked IS NOT NULL")
+    op.create_index("ix_chances_time", "chances", ["time"], **dict.fromkeys(PARTIAL, passed))

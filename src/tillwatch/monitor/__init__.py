@@ -1,0 +1,1 @@
+"""Watching a model: drift, empty fields, bursts, real performance and the queue."""

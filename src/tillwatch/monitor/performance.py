@@ -1,0 +1,140 @@
+"""Real performance, as labels mature. An order that we turned away is neither good nor fraud.
+
+A rate has moved when it is half as high again as in training, and too far off to be chance, given
+how fraud clusters. Periods of many lengths are tried, so a large move is found soon and a small one
+later. Young events can only gain frauds, so they may prove a rise, but never a fall.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tillwatch.featurize.words import counted, lasting, moment, percent
+from tillwatch.learn.trees import Floats
+from tillwatch.model import Model
+from tillwatch.monitor.findings import Figure, Finding, Health
+from tillwatch.monitor.traffic import Decided
+from tillwatch.policy.costs import APPROVE, DECLINE
+from tillwatch.studies.baseline import Rate, Usual
+from tillwatch.studies.examples import Flags
+from tillwatch.windows import FRAUD, GOOD, UNKNOWN
+from tillwatch.windows.terms import Ints
+
+TIMES_AS_HIGH, TIMES_AS_LOW, DEVIATIONS = 1.5, 4, 3.3
+# The shortest period should hold this many frauds; each next one is half as long again.
+FEWEST_EXPECTED, MOST_EXPECTED, GROWTH = 4, 2000, 1.5
+FIGURED_FRAUDS = 200  # Figures cover the latest mature events, as many as hold this many.
+
+
+@dataclass(frozen=True)
+class Move:
+    deviations: float
+    hits: int
+    events: int
+    since: int
+    usual: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.hits:,} of {self.events:,} events since {moment(self.since)} "
+            f"({percent(self.hits / self.events)}), against {percent(self.usual)} in training"
+        )
+
+
+def check_performance(health: Health, model: Model, usual: Usual, decided: Decided) -> None:
+    timing, time, truth = model.plan.timing, decided.time, decided.truth
+    is_mature = time <= time[-1] - (timing.delay if timing else 0)
+    is_unseen = time > usual.mature_until
+    # Files that lie wholly within the training period are judged too, with a notice.
+    counts = ((truth != UNKNOWN) | decided.is_censored) & (is_unseen | ~is_unseen.any())
+    if timing and not (is_mature & counts).any():
+        health.notes.append(
+            f"No new event is mature yet: that takes {lasting(timing.delay / 1e6)}."
+        )
+    fraud, mature = truth == FRAUD, counts & is_mature
+    missed = fraud & (decided.actions == APPROVE) & (decided.weights == 0)
+    health.figures += _figures(usual, decided, mature & decided.is_own, missed)
+
+    def moves(hits: Flags, rate: Rate, *sets: Flags) -> Iterator[Move]:
+        for own in sets:
+            yield from _moves(hits[own], time[own], rate, usual.clustering, bool(timing))
+
+    def alert(kind: str, text: str, found: Iterator[Move], times: float) -> bool:
+        side = 1 if times > 1 else -1
+        beyond = [m for m in found if side * (m.hits - times * m.usual * m.events) >= 0]
+        move = max(beyond, key=lambda move: side * move.deviations, default=None)
+        if move and side * move.deviations >= DEVIATIONS:
+            health.alerts.append(Finding(kind, "", text.format(move)))
+            return True
+        return False
+
+    if usual.fraud.value > 0.5:  # In a click log, it is the good events that are rare.
+        rate, observed = (
+            Rate(1 - usual.fraud.value, usual.fraud.count),
+            mature & ~decided.is_censored,
+        )
+        found = moves(truth == GOOD, rate, observed)
+        alert("fraud_rate", "Good events have become rarer: {}.", found, 1 / TIMES_AS_HIGH)
+        return
+    sets = [mature, counts] if model.spec.labels.unreported == "good" else [mature]
+    own = [one & decided.is_own for one in sets]
+    text, found = "The fraud rate has risen: {}.", moves(fraud, usual.fraud, *sets)
+    if not alert("fraud_rate", text, found, TIMES_AS_HIGH):
+        text, found = "The model approves more fraud: {}.", moves(missed, usual.missed, *own)
+        alert("fraud_rate", text, found, TIMES_AS_HIGH)
+    text = (
+        "Far fewer frauds are reported than usual: {}. Check that disputes still reach tillwatch."
+    )
+    rate = usual.missed if decided.is_censored.any() else usual.fraud
+    alert("labels", text, moves(fraud, rate, mature), 1 / TIMES_AS_LOW)
+
+
+def _moves(
+    hits: Flags, time: Ints, usual: Rate, clustering: float, is_timed: bool
+) -> Iterator[Move]:
+    """Over the latest events. The square root gives every count about the same spread."""
+    lengths, expected = {len(hits)} if not is_timed else set(), float(FEWEST_EXPECTED)
+    while is_timed and expected <= MOST_EXPECTED:
+        lengths.add(min(len(hits), round(expected / usual.value)))
+        expected *= GROWTH
+    for events in sorted(lengths - {0}):
+        found, expected = int(np.count_nonzero(hits[-events:])), events * usual.value
+        spread = np.sqrt(clustering * (1 + expected / usual.count)) / 2
+        deviations = (np.sqrt(found + 3 / 8) - np.sqrt(expected + 3 / 8)) / spread
+        yield Move(float(deviations), found, events, int(time[-events]), usual.value)
+
+
+def _figures(usual: Usual, decided: Decided, mature: Flags, missed: Flags) -> Iterator[Figure]:
+    rare = min(usual.fraud.value, 1 - usual.fraud.value)
+    rows = np.flatnonzero(mature)[-round(FIGURED_FRAUDS / rare) :]
+    if not len(rows):
+        return
+    fraud, actions = decided.truth[rows] == FRAUD, decided.actions[rows]
+    is_whole = not decided.is_censored[rows].any()
+    title = "Fraud rate" if is_whole else "Confirmed fraud rate"
+    yield _share("fraud_rate", title, fraud, usual.fraud.value)
+    yield _share("missed_fraud", "Fraud that was approved", missed[rows], usual.missed.value)
+    if is_whole and fraud.any():
+        yield _share("recall", "Recall", ~missed[rows][fraud])
+    # Where declines were enforced, those that have a label are no fair sample of them.
+    if is_whole and (actions == DECLINE).any():
+        yield _share("precision", "Precision of declines", fraud[actions == DECLINE])
+    elif len(sampled := np.flatnonzero(mature & (decided.weights > 0))):
+        title = f"Precision of declines ({counted(len(sampled), 'event')} let through)"
+        hits, weights = decided.truth[sampled] == FRAUD, decided.weights[sampled]
+        yield _share("precision", title, hits, weights=weights)
+
+
+def _share(
+    name: str, title: str, hits: Flags, usual: float | None = None, weights: Floats | None = None
+) -> Figure:
+    """With Wilson's interval."""
+    value = float(np.average(hits, weights=weights))
+    events = len(hits) if weights is None else weights.sum() ** 2 / (weights**2).sum()
+    pull = 1.96**2 / events
+    middle = (value + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
+    return Figure(
+        name, title, value, usual, max(0.0, float(middle - reach)), min(1.0, float(middle + reach))
+    )
