@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from starlette.datastructures import QueryParams
@@ -57,6 +57,11 @@ class Problem(msgspec.Struct):
     error: str
 
 
+class Caller(NamedTuple):
+    name: str  # for the audit trail
+    role: str
+
+
 @dataclass
 class Site:
     """One running server."""
@@ -64,7 +69,7 @@ class Site:
     service: Service
     metrics: Metrics
     desk: Desk
-    roles: dict[str, str] = field(default_factory=dict)  # by the digest of a key
+    callers: dict[str, Caller] = field(default_factory=dict)  # by the digest of a key
 
 
 @dataclass(slots=True)
@@ -72,6 +77,7 @@ class Call:
     site: Site
     scope: Scope
     body: bytes
+    who: str
 
     def part(self, name: str) -> str:
         return str(self.scope["path_params"][name])
@@ -109,9 +115,9 @@ class Endpoint:
         started, status = time.perf_counter(), 200
         try:
             headers = dict(scope["headers"])
-            self._check_key(headers.get(b"authorization", b""))
+            who = self._caller(headers.get(b"authorization", b""))
             body = await self._body(int(headers.get(b"content-length", 0)), receive)
-            result = await self._route.handle(Call(self._site, scope, body))
+            result = await self._route.handle(Call(self._site, scope, body, who))
         except Exception as error:
             if not isinstance(error, InputError):
                 log_fault(error)
@@ -123,16 +129,17 @@ class Endpoint:
             await reply(send, status, result)
         self._timer(status)(time.perf_counter() - started)
 
-    def _check_key(self, authorization: bytes) -> None:
+    def _caller(self, authorization: bytes) -> str:
         if (allowed := self._route.roles) is ANYONE:
-            return
+            return ""
         scheme, _, key = authorization.partition(b" ")
-        role = self._site.roles.get(keys.digest(key.strip()))
+        name, role = self._site.callers.get(keys.digest(key.strip()), ("", None))
         if role is None or scheme.lower() != b"bearer":
             raise NoKeyError("send a valid key in the header Authorization: Bearer KEY.")
         if role != "admin" and role not in allowed:
             needed = " or ".join([*allowed, "admin"])
             raise WrongRoleError(f"this needs a key with the role {needed}, not {role}.")
+        return name
 
     async def _body(self, size: int, receive: Receive) -> bytes:
         most, parts, received = self._route.most_bytes, [], 0

@@ -5,17 +5,24 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from tillwatch.api.bodies import MOST_IN_BULK, LabelBody, OutcomeBody, many, parsed, shaped
 from tillwatch.api.endpoint import Call, problem
+from tillwatch.console.reviews import Review, review_of
 from tillwatch.errors import InputError
-from tillwatch.live import StoreError, records
+from tillwatch.live import NotFoundError, Service, StoreError, records
 from tillwatch.live.messages import News, moment
 from tillwatch.live.reader import Reader
+from tillwatch.live.reporting import logged
 from tillwatch.live.service import Request, event_request
-from tillwatch.store import waiting
+from tillwatch.store import cases, waiting
 
 HOURS_LATE_IN_BULK = 1
+
+
+class ReviewedRecord(records.Record):
+    review: Review | None  # None unless it was sent to review, or an analyst judged it
 
 
 class UnmatchedLabel(Struct):
@@ -65,8 +72,23 @@ async def add_labels(call: Call) -> Any:
 
 
 async def show_event(call: Call) -> Any:
-    """An event by its id or any reference, with its decision, features, labels and outcomes."""
-    return await asyncio.to_thread(call.site.service.event, call.part("id"))
+    """An event by its id or any reference, with its decision, features, labels and review."""
+    service = call.site.service
+
+    def read() -> ReviewedRecord:
+        record = service.event(call.part("id"))
+        return ReviewedRecord(*astuple(record), review=_review(service, record.id))
+
+    return await asyncio.to_thread(read)
+
+
+async def show_review(call: Call) -> Any:
+    """The review of an event, by its id or any reference: whether to approve or decline it."""
+    service = call.site.service
+    name = service.reader.name(call.part("id"), "id")
+    if review := await asyncio.to_thread(_review, service, name):
+        return review
+    raise NotFoundError("no event with this id or reference was sent to review, or judged.")
 
 
 async def list_answers(call: Call) -> Any:
@@ -92,6 +114,14 @@ async def list_unmatched(call: Call) -> Any:
             return UnmatchedLabels(waiting.count(connection, tried=True), oldest)
 
     return await asyncio.to_thread(read)
+
+
+def _review(service: Service, name: str) -> Review | None:
+    with service.database.transaction() as connection:
+        if (row := logged(connection, [name])) is None:
+            return None
+        case = cases.of(connection, [row.number]).get(row.number)
+    return review_of(row.id, case) if case or row.decision == "review" else None
 
 
 def _label_request(sent: Any) -> Request:

@@ -36,6 +36,10 @@ class Metrics:
         )
         self.ready = Gauge("tillwatch_ready", "1 while it can decide", registry=own)
         self.unmatched = Gauge("tillwatch_unmatched_labels", "Labels with no event", registry=own)
+        self.reviews = Gauge(
+            "tillwatch_open_reviews", "Reviews that wait, up to 1,000", registry=own
+        )
+        self.failing = Gauge("tillwatch_failing_webhooks", "Undelivered after a try", registry=own)
         self.model = Info("tillwatch_model", "The model in use", registry=own)
 
     def count(self, results: Sequence[object]) -> None:

@@ -17,9 +17,12 @@ from tillwatch.api.bodies import (
 from tillwatch.api.endpoint import ANYONE, Call, Endpoint, Problem, Route, Site, reply
 from tillwatch.api.openapi import Event
 from tillwatch.api.running import ListEntry, Serving, Status
+from tillwatch.console.reviews import Review
+from tillwatch.console.routes import routes as pages
+from tillwatch.console.site import Console
 from tillwatch.live import Answer
 from tillwatch.live.messages import Receipt
-from tillwatch.live.records import Page, Record
+from tillwatch.live.records import Page
 from tillwatch.spec import Rule
 
 CHECKOUT, ANALYST = ("checkout",), ("analyst",)
@@ -46,7 +49,8 @@ ROUTES = (
         EXPLAIN,
     ),
     Route("GET", "/v1/events", events.list_answers, BOTH, None, Page, options={"from": int}),
-    Route("GET", "/v1/events/{id:path}", events.show_event, ANALYST, None, Record),
+    Route("GET", "/v1/events/{id:path}", events.show_event, ANALYST, None, events.ReviewedRecord),
+    Route("GET", "/v1/reviews/{id:path}", events.show_review, BOTH, None, Review),
     Route(
         "POST",
         "/v1/labels",
@@ -83,9 +87,9 @@ ROUTES = (
 )
 
 
-def application(site: Site) -> routing.Router:
+def application(site: Site, console: Console) -> routing.Router:
     routes = [routing.Route(r.path, Endpoint(r, site), methods=[r.method]) for r in ROUTES]
-    return routing.Router(routes, redirect_slashes=False, default=_not_found)
+    return routing.Router(routes + pages(console), redirect_slashes=False, default=_not_found)
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import datetime
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -11,11 +11,13 @@ from starlette.responses import Response
 from tillwatch.api.bodies import ListBody, RuleBody, parsed, shaped
 from tillwatch.api.desk import NOT_READY
 from tillwatch.api.endpoint import Call, Problem
-from tillwatch.live import NotFoundError
+from tillwatch.console import changes
+from tillwatch.live import Service
 from tillwatch.live.changes import Changes
 from tillwatch.live.messages import moment
 from tillwatch.policy.lists import ListName
 from tillwatch.spec import Rule
+from tillwatch.store import audit
 
 
 class Status(Struct):
@@ -55,8 +57,15 @@ async def show_model(call: Call) -> Any:
 
 async def reload_model(call: Call) -> Any:
     """Go over to the model that the folder holds now, without dropping a request."""
-    await asyncio.to_thread(call.site.service.reload)
+    await asyncio.to_thread(reload, call.site.service, call.who)
     return await show_model(call)
+
+
+def reload(service: Service, who: str) -> str:
+    version = service.reload().version
+    with service.database.transaction() as connection:
+        audit.record(connection, who, "reloaded model", version)
+    return version
 
 
 async def list_rules(call: Call) -> Any:
@@ -68,12 +77,12 @@ async def save_rule(call: Call) -> Any:
     """Check a rule and put it in force. With no `when`, it keeps the condition of its namesake."""
     body = shaped(parsed(call.body), RuleBody)
     rule = Rule(name=call.part("name"), when=body.when, action=body.action, shadow=body.shadow)
-    return await asyncio.to_thread(call.site.service.save_rule, rule)
+    return await asyncio.to_thread(changes.save_rule, call.site.service, call.who, rule)
 
 
 async def delete_rule(call: Call) -> Any:
     """Forget a saved rule. If it had replaced one of the model's own, that one is back."""
-    await asyncio.to_thread(call.site.service.delete_rule, call.part("name"))
+    await asyncio.to_thread(changes.delete_rule, call.site.service, call.who, call.part("name"))
     return Status("deleted")
 
 
@@ -95,19 +104,19 @@ async def show_list(call: Call) -> Any:
 
 async def add_to_list(call: Call) -> Any:
     """Put values of one key on the `allow` or the `block` list, for good or `until` a time."""
-    body, add = shaped(parsed(call.body), ListBody), call.site.service.add_to_list
-    await asyncio.to_thread(add, _list_name(call), body.key, body.values, body.until)
+    body = shaped(parsed(call.body), ListBody)
+    entry = (_list_name(call), body.key, body.values, body.until)
+    await asyncio.to_thread(changes.add_to_list, call.site.service, call.who, *entry)
     return Status("added")
 
 
 async def remove_from_list(call: Call) -> Any:
     """Take values off a list. They go in the body, so that no proxy logs them."""
-    body, remove = shaped(parsed(call.body), ListBody), call.site.service.remove_from_list
-    await asyncio.to_thread(remove, _list_name(call), body.key, body.values)
+    body = shaped(parsed(call.body), ListBody)
+    entry = (_list_name(call), body.key, body.values)
+    await asyncio.to_thread(changes.remove_from_list, call.site.service, call.who, *entry)
     return Status("removed")
 
 
 def _list_name(call: Call) -> ListName:
-    if (name := call.part("list")) not in ("allow", "block"):
-        raise NotFoundError('the lists are "allow" and "block".')
-    return cast(ListName, name)
+    return changes.list_name(call.part("list"))

@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 import ssl
+import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -15,16 +16,21 @@ from pathlib import Path
 
 import uvicorn
 
+from tillwatch.api import running
 from tillwatch.api.desk import Desk
-from tillwatch.api.endpoint import Site
+from tillwatch.api.endpoint import Caller, Site
 from tillwatch.api.metrics import Metrics
 from tillwatch.api.routes import application
+from tillwatch.console import background
+from tillwatch.console.site import Console
+from tillwatch.console.visits import ROOT
 from tillwatch.errors import InputError
 from tillwatch.live import Service
 from tillwatch.live.rehearsal import rehearse
 from tillwatch.live.service import log_fault
-from tillwatch.store import keys, waiting
+from tillwatch.store import cases, keys, users, waiting
 from tillwatch.store.database import InUseError
+from tillwatch.webhooks import outbox
 
 LOG = logging.getLogger("tillwatch")
 KEY_VARIABLE = "TILLWATCH_API_KEY"
@@ -34,6 +40,8 @@ SECONDS_TO_FINISH = 10
 # Longer than proxies and client pools keep an idle connection, so that they close it first.
 SECONDS_IDLE = 125
 YOUNG_OBJECTS = 20_000
+# A decision gives up the interpreter dozens of times, and a page may keep it this long each time.
+SECONDS_A_TURN = 0.0001
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,14 @@ class Address:
     private_key: Path | None = None
 
 
-def serve(service: Service, address: Address, say: Callable[[str], None]) -> None:
+def serve(console: Console, address: Address, say: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C, after which the requests under way are still answered."""
-    metrics = Metrics()
+    service, metrics = console.service, Metrics()
+    metrics.registry.register(console.loop)
     site = Site(service, metrics, Desk(service, metrics))
-    config = _config(site, address)
+    config = _config(site, console, address)
     with closing(service):
+        outbox.check_settings()
         try:
             service.start()
         except InUseError:
@@ -57,7 +67,7 @@ def serve(service: Service, address: Address, say: Callable[[str], None]) -> Non
                 raise
             rehearse(service.model)
             say("Another process writes to this store. Standing by to take over.")
-        with _listening(address) as listener:
+        with listening(address) as listener:
             upkeep = Upkeep(site, _given_key(listener))
             if not upkeep.given:
                 _make_first_key(service, say)
@@ -66,14 +76,19 @@ def serve(service: Service, address: Address, say: Callable[[str], None]) -> Non
             url = f"http{'s' * config.is_ssl}://{host}:{listener.getsockname()[1]}"
             mode = " in shadow mode, approving everything" * service.shadow
             say(f"The store is {service.database.name}.")
+            if not _has_users(service):
+                say("To log in to the console, add a user: tillwatch users add MODEL NAME")
             say(f"Serving model {service.model.version} at {url}{mode}.")
+            say(f"The console is at {url}{ROOT}")
             # What is loaded by now stays, so the collector need not stop a decision to search it.
             gc.freeze()
             gc.set_threshold(YOUNG_OBJECTS)
+            sys.setswitchinterval(SECONDS_A_TURN)
             # uvicorn raises the signal again once it has finished; this ends the process cleanly.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with (
                 suppress(KeyboardInterrupt),
+                background.running(console),
                 asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
             ):
                 runner.run(_run(uvicorn.Server(config), listener, upkeep))
@@ -82,7 +97,7 @@ def serve(service: Service, address: Address, say: Callable[[str], None]) -> Non
 class Upkeep:
     """Recovers or takes over, and follows what other processes change: keys, and labels by file."""
 
-    def __init__(self, site: Site, given: dict[str, str]) -> None:
+    def __init__(self, site: Site, given: dict[str, Caller]) -> None:
         self._site, self.given = site, given
         self._trouble = ""
 
@@ -92,13 +107,17 @@ class Upkeep:
                 await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
 
     def read_store(self) -> None:
-        with self._site.service.database.transaction() as connection:
-            self._site.roles = keys.roles(connection) | self.given
-            self._site.metrics.unmatched.set(waiting.count(connection, tried=True))
+        site, metrics = self._site, self._site.metrics
+        with site.service.database.transaction() as connection:
+            valid = [key for key in keys.listed(connection) if key.revoked is None]
+            site.callers = {k.digest: Caller(f"key ({k.name})", k.role) for k in valid} | self.given
+            metrics.unmatched.set(waiting.count(connection, tried=True))
+            metrics.reviews.set(cases.waiting(connection)[0])
+            metrics.failing.set(len(outbox.failing(connection)))
 
     def reload(self) -> None:
         try:
-            LOG.info("Now serving model %s.", self._site.service.reload().version)
+            LOG.info("Now serving model %s.", running.reload(self._site.service, "SIGHUP"))
         except InputError as error:
             LOG.error("The model was not replaced: %s", error)
 
@@ -132,11 +151,11 @@ async def _run(server: uvicorn.Server, listener: socket.socket, upkeep: Upkeep) 
         rounds.cancel()
 
 
-def _config(site: Site, address: Address) -> uvicorn.Config:
+def _config(site: Site, console: Console, address: Address) -> uvicorn.Config:
     if address.private_key and not address.certificate:
         raise InputError("--tls-key needs --tls-cert.")
     config = uvicorn.Config(
-        application(site),
+        application(site, console),
         ws="none",
         lifespan="off",
         log_level="warning",
@@ -155,7 +174,7 @@ def _config(site: Site, address: Address) -> uvicorn.Config:
     return config
 
 
-def _listening(address: Address) -> socket.socket:
+def listening(address: Address) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         return socket.create_server((address.host, address.port), family=family)
@@ -167,14 +186,19 @@ def _listening(address: Address) -> socket.socket:
         ) from None
 
 
-def _given_key(listener: socket.socket) -> dict[str, str]:
+def _given_key(listener: socket.socket) -> dict[str, Caller]:
     key = os.environ.get(KEY_VARIABLE, "").strip()
     is_local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
     if 0 < len(key) < SHORTEST_KEY and not is_local:
         raise InputError(
             f"{KEY_VARIABLE} is short enough to guess. Use {SHORTEST_KEY} or more random letters."
         )
-    return {keys.digest(os.fsencode(key)): "admin"} if key else {}
+    return {keys.digest(os.fsencode(key)): Caller(f"key ({KEY_VARIABLE})", "admin")} if key else {}
+
+
+def _has_users(service: Service) -> bool:
+    with service.database.transaction() as connection:
+        return bool(users.listed(connection))
 
 
 def _make_first_key(service: Service, say: Callable[[str], None]) -> None:

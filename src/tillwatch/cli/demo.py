@@ -28,6 +28,10 @@ def demo(
     business: BusinessArgument = Business.ORDERS,
     out: FolderOption = Path("tillwatch-demo"),
     rows: RowsOption = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Open the console on simulated traffic that goes on.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --serve.")] = 8000,
 ) -> None:
     """Simulate a business, train on its past, and decide its newest events."""
     import shlex
@@ -45,6 +49,8 @@ def demo(
     from tillwatch.studies.train import train
 
     _claim(out)
+    if serve:
+        return _serve(business.value, rows, out / "live", port)
     past, new, folder = out / f"{business}.csv", out / f"new-{business}.csv", out / "model"
     secret = Secret.new()
     with showing_progress() as progress:
@@ -75,6 +81,22 @@ def demo(
     command = ["score", folder, new, "--explain", "--out", out / "explained.csv"]
     print(f"\nNext, explain every decision:\n  {_program()} {shlex.join(map(str, command))}")
     print(f"Or train on your own export:\n  {_program()} train YOUR_EXPORT.csv --out model")
+    print(f"Or work the review queue in a browser:\n  {_program()} demo {business} --serve")
+    return None
+
+
+def _serve(business: str, rows: int | None, folder: Path, port: int) -> None:
+    from tillwatch.api.server import Address, listening
+    from tillwatch.cli.serve import run
+    from tillwatch.cli.terminal import showing_progress
+    from tillwatch.console.demo import USER, Demo
+
+    listening(address := Address("127.0.0.1", port)).close()  # before the long wait
+    with showing_progress() as progress:
+        shop = Demo(business, rows, folder, progress)
+    print(f"Everything here is simulated: {business} of a made-up business, on a fast clock.")
+    print(f"Log in as {USER}, with the password {shop.password}")
+    run(shop.console, address)
 
 
 def _claim(folder: Path) -> None:

@@ -21,12 +21,13 @@ def add(
     from contextlib import closing
 
     from tillwatch.model.folder import read_manifest
-    from tillwatch.store import keys
+    from tillwatch.store import audit, keys
     from tillwatch.store.database import Database, default_url
 
     read_manifest(model)
     with closing(Database(db or default_url(model))) as store, store.transaction() as connection:
         key = keys.add(connection, name, role)
+        audit.record(connection, audit.operator(), "added key", name, role)
     print(key)
 
 
@@ -52,8 +53,9 @@ def revoke(model: ServedArgument, name: NameArgument, db: DbOption = None) -> No
     """Stop a key from working."""
     from contextlib import closing
 
-    from tillwatch.store import keys
+    from tillwatch.store import audit, keys
 
     with closing(existing_store(model, db)) as store, store.transaction() as connection:
         keys.revoke(connection, name)
+        audit.record(connection, audit.operator(), "revoked key", name)
     print(f'Revoked the key "{name}".')

@@ -1,12 +1,22 @@
 """`tillwatch serve`: decisions over HTTP."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
+    from tillwatch.api.server import Address
+    from tillwatch.console.site import Console
     from tillwatch.store.database import Database
+
+
+class Fallback(StrEnum):
+    CHEAPER = "cheaper"
+    APPROVE = "approve"
+    DECLINE = "decline"
+
 
 ServedArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="The model's folder.", show_default=False)
@@ -43,31 +53,58 @@ def serve(
     snapshot_every: Annotated[
         int | None, typer.Option(min=1, help="Events and reports between snapshots of the windows.")
     ] = None,
+    review_hours: Annotated[
+        float, typer.Option(metavar="HOURS", help="How long a review waits for a verdict.")
+    ] = 24,
+    review_default: Annotated[
+        Fallback, typer.Option(help="The action after that; cheaper goes by expected cost.")
+    ] = Fallback.CHEAPER,
+    check_every: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="Between checks for alerts. 0 is never.")
+    ] = 300,
+    let_through: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Approve this share of declines, to learn their truth."),
+    ] = None,
+    let_through_budget: Annotated[
+        float | None, typer.Option(metavar="MONEY", help="The most that this may lose in a day.")
+    ] = None,
 ) -> None:
-    """Decide events over HTTP, and keep each one with its decision."""
-    import logging
+    """Decide events over HTTP, keep each one with its decision, and serve the console."""
     import os
-    import sys
 
     # Batches are small, so more threads would only spin. Polars reads this when it is imported.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    from tillwatch.api.server import Address
+    from tillwatch.console.reviews import Terms
+    from tillwatch.console.site import Console
+    from tillwatch.live import Service
+    from tillwatch.live.let_through import LetThrough
+    from tillwatch.retraining.loop import Loop
+
+    terms = Terms(review_hours, review_default.value)
+    sample = LetThrough.given(let_through, let_through_budget)
+    if spec:
+        _start_from_spec(spec, model)
+    service = Service(model, db, shadow=shadow, snapshot_every=snapshot_every, let_through=sample)
+    run(Console(service, Loop(service, check_every), terms), Address(host, port, tls_cert, tls_key))
+
+
+def run(console: "Console", address: "Address") -> None:
+    """With its log on standard error."""
+    import logging
+    import sys
+
     from tillwatch.api import server
     from tillwatch.cli.terminal import COMPILING
     from tillwatch.jit import on_first_compilation
-    from tillwatch.live import Service
 
     lines = logging.StreamHandler()
     lines.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.getLogger("tillwatch").addHandler(lines)
     logging.getLogger("tillwatch").setLevel(logging.INFO)
-    if spec:
-        _start_from_spec(spec, model)
     with on_first_compilation(lambda: print(COMPILING, file=sys.stderr)):
-        server.serve(
-            Service(model, db, shadow=shadow, snapshot_every=snapshot_every),
-            server.Address(host, port, tls_cert, tls_key),
-            lambda line: print(line, flush=True),
-        )
+        server.serve(console, address, lambda line: print(line, flush=True))
 
 
 def existing_store(model: Path, db: str | None) -> "Database":

@@ -132,7 +132,7 @@ class Rules:
     def _frame(
         self, names: set[str], table: pl.DataFrame, matrix: Matrix, scores: Floats, events: Ints
     ) -> pl.DataFrame:
-        columns = [pl.Series(SCORE, scores[events])]
+        columns = [pl.Series(SCORE, scores[events], nan_to_null=True)]
         for name in names & self._rows.keys():
             columns.append(pl.Series(name, matrix[self._rows[name], events], nan_to_null=True))
         for name in names & self._fields.keys():

@@ -44,8 +44,10 @@ def by_risk(
     return connection.execute(query.limit(most)).all()
 
 
-def by_deadline(connection: Connection, most: int) -> Sequence[Any]:
+def by_deadline(connection: Connection, most: int, until: int | None = None) -> Sequence[Any]:
     query = CASES.select().where(_OPEN).order_by(CASES.c.deadline)
+    if until is not None:
+        query = query.where(CASES.c.deadline <= until)
     return connection.execute(query.limit(most)).all()
 
 

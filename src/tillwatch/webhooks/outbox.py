@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 LOG = logging.getLogger("tillwatch")
 ADDRESSES = {"verdicts": "TILLWATCH_VERDICT_URL", "alerts": "TILLWATCH_ALERT_URL"}
 SECRET, FEWEST_SECRET_BYTES = "TILLWATCH_WEBHOOK_SECRET", 24
-SECONDS_TO_ANSWER, AT_ONCE = 10, 50
+SECONDS_TO_ANSWER, AT_ONCE, MOST_COUNTED = 10, 50, 100
 # The wait after each failure. The last repeats, for about three days in all.
 WAITS, MOST_ATTEMPTS = (5, 15, 60, 300, 900, 3600), 78
 SECOND = 1_000_000
@@ -85,9 +85,10 @@ def post_once(destination: str, payload: Mapping[str, Any]) -> None:
             raise InputError(f"the webhook at {ADDRESSES[destination]} failed: {error}.")
 
 
-def failing(connection: Connection, most: int) -> Sequence[Any]:
-    """Messages that have failed at least once and have not arrived since."""
-    return connection.execute(OUTBOX.select().where(OUTBOX.c.error.is_not(None)).limit(most)).all()
+def failing(connection: Connection) -> Sequence[Any]:
+    """The errors of some messages that have failed, and have not arrived since."""
+    errors = sa.select(OUTBOX.c.error).where(OUTBOX.c.error.is_not(None))
+    return connection.scalars(errors.limit(MOST_COUNTED)).all()
 
 
 def send_again(connection: Connection) -> int:
