@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tillwatch.errors import InputError
     from tillwatch.identity import gibberish, name_email_match
-    from tillwatch.library import features, load, train
+    from tillwatch.library import backtest, compare, culprits, features, load, train
     from tillwatch.live import Service
     from tillwatch.model import Model
+    from tillwatch.report.pages import write_report
     from tillwatch.spec import Spec
 
 __all__ = [
@@ -16,11 +17,15 @@ __all__ = [
     "Model",
     "Service",
     "Spec",
+    "backtest",
+    "compare",
+    "culprits",
     "features",
     "gibberish",
     "load",
     "name_email_match",
     "train",
+    "write_report",
 ]
 
 # Imported on first use, so that the command line starts quickly.
@@ -29,11 +34,15 @@ _HOMES = {
     "Model": "model",
     "Service": "live",
     "Spec": "spec",
+    "backtest": "library",
+    "compare": "library",
+    "culprits": "library",
     "features": "library",
     "gibberish": "identity",
     "load": "library",
     "name_email_match": "identity",
     "train": "library",
+    "write_report": "report.pages",
 }
 
 

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from tillwatch.featurize.table import feature_tables
 from tillwatch.featurize.timeline import Timeline
-from tillwatch.ingest import Sources, open_events
+from tillwatch.ingest import Events, Sources, Spool, open_events
+from tillwatch.ingest.events import Purpose
+from tillwatch.learn.names import DEFAULT, NONE
 from tillwatch.model import Model
 from tillwatch.model.secret import Secret
 from tillwatch.output import AnyPath
@@ -30,20 +32,10 @@ def features(
     joins: Sources = (),
 ) -> pl.DataFrame:
     """The point-in-time features of each event, in input order; with `only`, just those."""
-    key = Secret.new().key
-    found = open_events(
-        events,
-        Spec.given(spec),
-        labels=labels,
-        label=label,
-        joins=joins,
-        secret=key,
-        purpose="features",
-    )
-    for note in found.notes:
-        LOG.info(note)
+    found, secret = _opened(events, spec, labels, label, joins, "features")
+    _tell(found.notes)
     only = [only] if isinstance(only, str) else only
-    return pl.concat(feature_tables(Timeline(found, key), only), rechunk=False)
+    return pl.concat(feature_tables(Timeline(found, secret.key), only), rechunk=False)
 
 
 def train(
@@ -54,26 +46,104 @@ def train(
     label: str | None = None,
     joins: Sources = (),
     gibberish: "GibberishModel | None" = None,
+    learner: str = DEFAULT,
+    resampler: str = NONE,
 ) -> Model:
     """Train on labelled events. `model.report` says what was assumed and how well it did."""
+    from tillwatch.learn.methods import Method
     from tillwatch.studies import train as training
 
-    secret = Secret.new()
-    found = open_events(
-        events,
-        Spec.given(spec),
-        labels=labels,
-        label=label,
-        joins=joins,
-        secret=secret.key,
-        purpose="train",
-    )
-    model = training.train(found, secret, gibberish)
-    for line in model.report["assumed"]:
-        LOG.info(line)
+    method = Method(learner, resampler)
+    found, secret = _opened(events, spec, labels, label, joins, "train")
+    model = training.train(found, secret, gibberish, method=method)
+    _tell(model.report["assumed"])
     return model
 
 
 def load(path: AnyPath) -> Model:
     """Open a model folder. It holds only data, so loading runs no code."""
     return Model.load(path)
+
+
+def compare(
+    events: Sources,
+    spec: Spec | AnyPath | None = None,
+    *,
+    recipe: str | None = None,
+    budget: float | None = None,
+    learners: Sequence[str] = (),
+    resamplers: Sequence[str] = (),
+    labels: Sources = (),
+    label: str | None = None,
+    joins: Sources = (),
+) -> dict[str, Any]:
+    """Other methods beside the default, ranked by money. `write_report` shows the result."""
+    from tillwatch.studies import compare as comparing
+
+    choices = recipe, budget, learners, resamplers
+    comparing.candidates(*choices)
+    return comparing.compare(*_opened(events, spec, labels, label, joins, "train"), *choices)
+
+
+def backtest(
+    events: Sources,
+    spec: Spec | AnyPath | None = None,
+    *,
+    every: str | None = None,
+    rules: AnyPath | None = None,
+    by: str | None = None,
+    top: int | None = None,
+    learner: str = DEFAULT,
+    resampler: str = NONE,
+    labels: Sources = (),
+    label: str | None = None,
+    joins: Sources = (),
+) -> dict[str, Any]:
+    """Replay history period by period, retraining as it goes. `write_report` shows the result."""
+    from tillwatch.learn.methods import Method
+    from tillwatch.studies import backtest as backtesting
+
+    choices = backtesting.Choices(every, rules, by, top, Method(learner, resampler))
+    found, secret = _opened(events, spec, labels, label, joins, "train")
+    return backtesting.backtest(found, secret.key, choices)
+
+
+def culprits(
+    model: Model,
+    events: Sources,
+    by: str | None = None,
+    *,
+    spec: Spec | AnyPath | None = None,
+    labels: Sources = (),
+    label: str | None = None,
+    joins: Sources = (),
+) -> pl.DataFrame:
+    """Sellers, publishers or cards, the worst first."""
+    from tillwatch.studies import culprits_list
+    from tillwatch.studies.culprits import key_named
+
+    key, notes = key_named(model.spec, by), list[str]()
+    timeline = model.open(events, notes, spec=spec, labels=labels, label=label, joins=joins)
+    table = culprits_list.culprits(model, timeline, key, notes)
+    _tell(timeline.events.notes + notes)
+    return table
+
+
+def _opened(
+    events: Sources,
+    spec: Spec | AnyPath | None,
+    labels: Sources,
+    label: str | None,
+    joins: Sources,
+    purpose: Purpose,
+) -> tuple[Events | Spool, Secret]:
+    secret, given = Secret.new(), Spec.given(spec)
+    found = open_events(
+        events, given, labels=labels, label=label, joins=joins, secret=secret.key, purpose=purpose
+    )
+    return found, secret
+
+
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        LOG.info(note)

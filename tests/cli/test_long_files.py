@@ -190,6 +190,8 @@ def test_runs_come_back_in_order_and_never_split_a_key(frames, rows):
         for keys in frames:
             runs.add(pl.DataFrame({"key": keys}))
         merged = [sorted(frame["key"]) for frame in runs.merged(rows)]
+        ranked = [runs.key_at(rank) for rank in range(0, sum(map(len, frames)), 3)]
+    assert ranked == sorted(np.concatenate(frames))[::3]
     assert np.concatenate(merged).tolist() == sorted(np.concatenate(frames))
     assert all(a[-1] < b[0] for a, b in zip(merged, merged[1:], strict=False))  # noqa: RUF007
 

@@ -19,7 +19,7 @@ def test_from_a_file_to_decisions(command, past_orders, new_orders):
     assert code == 0
     for words in ("Delay:", "margin", "Time zone", "Economic Efficiency", "decline all"):
         assert words in said
-        assert words in Path("model/report.txt").read_text()
+    assert "Economic Efficiency" in Path("model/report.html").read_text()
     code, said, _ = command("score", "model", "new.parquet", "--out", "decisions.csv", "--json")
     decisions = pl.read_csv("decisions.csv")
     assert decisions.equals(tillwatch.load("model").score("new.parquet"))

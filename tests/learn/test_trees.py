@@ -30,6 +30,19 @@ def test_scores_and_contributions_equal_xgboosts(depth):
     np.testing.assert_allclose(Explainer(trees).contributions(matrix), expected, atol=1e-5)
 
 
+def test_extreme_numbers_go_the_way_that_their_order_says():
+    numbers = np.array([-np.inf, -3e38, -1, -1e-45, -0.0, 0.0, 1e-45, 1, 3e38, np.inf], np.float32)
+    stump = trees_of(boosted(1)[2][:1]).reading([0] * 4)
+    for threshold in numbers:
+        trees = replace(stump, threshold=np.full(3, threshold))
+        expected = trees.value[1 + (numbers >= threshold)]
+        np.testing.assert_array_equal(trees.log_odds(numbers[None]), expected)
+        for right in (False, True):
+            trees = replace(trees, missing_right=np.full(3, right))
+            missing = np.array([[np.nan, -np.nan]], np.float32)
+            assert (trees.log_odds(missing) == trees.value[1 + right]).all()
+
+
 def test_one_event_alone_gets_the_same_bits_as_in_a_batch():
     matrix, _, booster = boosted(5)
     trees = trees_of(booster)

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tillwatch.cli.options import (
+    Engine,
+    EngineOption,
     EventsArgument,
     JoinOption,
     JsonOption,
     LabelOption,
     LabelsOption,
+    MasterOption,
     OutOption,
     RejectsOption,
     SpecOption,
@@ -33,6 +36,8 @@ def features(
     join: JoinOption = None,
     rejects: RejectsOption = None,
     only: OnlyOption = None,
+    engine: EngineOption = Engine.LOCAL,
+    master: MasterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write what was known about each event at its time, one row each, in input order."""
@@ -47,29 +52,35 @@ def features(
     from tillwatch.output import check_apart, check_target, write_tables
     from tillwatch.spec import Spec
 
-    check_target(out, files([events, labels, join]))
-    check_apart(out, rejects)
-    key = Secret.new().key
+    given = Spec.given(spec)
+    columns: list[str] = []
+
+    def noted(table: "pl.DataFrame") -> "pl.DataFrame":
+        columns[:] = table.columns
+        return table
+
     with showing_progress() as progress:
-        found = open_events(
-            events,
-            Spec.given(spec),
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            secret=key,
-            purpose="features",
-            progress=progress,
-        )
-        tables = feature_tables(Timeline(found, key), only, progress)
-        columns: list[str] = []
+        if engine.is_spark(master):
+            from tillwatch.spark import commands as on_spark
 
-        def noted(table: "pl.DataFrame") -> "pl.DataFrame":
-            columns[:] = table.columns
-            return table
-
-        write_tables(map(noted, tables), out)
+            inputs = on_spark.Given(events, labels, label, join, rejects)
+            found, columns = on_spark.features(master, inputs, out, given, only, progress)
+        else:
+            check_target(out, files([events, labels, join]))
+            check_apart(out, rejects)
+            key = Secret.new().key
+            found = open_events(
+                events,
+                given,
+                labels=labels,
+                label=label,
+                joins=join,
+                rejects=rejects,
+                secret=key,
+                purpose="features",
+                progress=progress,
+            )
+            write_tables(map(noted, feature_tables(Timeline(found, key), only, progress)), out)
     rows = found.tally.events
     if as_json:
         print(json.dumps({"events": rows, "columns": columns, "notes": found.notes}))

@@ -1,9 +1,13 @@
 """The arguments and options that every command which reads events shares."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tillwatch.errors import InputError
+from tillwatch.learn.names import LEARNER_TITLES, RESAMPLER_TITLES
 
 EventsArgument = Annotated[
     list[str],
@@ -39,13 +43,35 @@ RejectsOption = Annotated[
         "--rejects", metavar="FILE", help="Carry on past unreadable rows, and write them here."
     ),
 ]
+LearnerOption = Annotated[
+    str, typer.Option("--learner", metavar="NAME", help=f"One of: {', '.join(LEARNER_TITLES)}.")
+]
+ResamplerOption = Annotated[
+    str, typer.Option("--resampler", metavar="NAME", help=f"One of: {', '.join(RESAMPLER_TITLES)}.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 OutOption = Annotated[
-    Path,
+    str,
     typer.Option(
         "--out",
         metavar="FILE",
         help="The file to write: .csv, .tsv, .xlsx, .parquet, .jsonl or .json.",
         show_default=False,
     ),
+]
+
+
+class Engine(StrEnum):
+    LOCAL = "local"
+    SPARK = "spark"
+
+    def is_spark(self, master: str | None) -> bool:
+        if master and self != Engine.SPARK:
+            raise InputError("--master names a Spark cluster. Add --engine spark.")
+        return self == Engine.SPARK
+
+
+EngineOption = Annotated[Engine, typer.Option("--engine", help="This machine, or a cluster.")]
+MasterOption = Annotated[
+    str | None, typer.Option("--master", metavar="URL", help="Spark's, such as spark://host:7077.")
 ]

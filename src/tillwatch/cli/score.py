@@ -6,11 +6,14 @@ from typing import Annotated
 import typer
 
 from tillwatch.cli.options import (
+    Engine,
+    EngineOption,
     EventsArgument,
     JoinOption,
     JsonOption,
     LabelOption,
     LabelsOption,
+    MasterOption,
     OutOption,
     RejectsOption,
 )
@@ -57,6 +60,8 @@ def score(
     rejects: RejectsOption = None,
     explain: ExplainOption = False,
     reasons: ReasonsOption = True,
+    engine: EngineOption = Engine.LOCAL,
+    master: MasterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Approve, review or decline each event, going on from the model's history."""
@@ -68,29 +73,39 @@ def score(
     from tillwatch.model.folder import MANIFEST
     from tillwatch.model.scoring import Counts
     from tillwatch.output import check_apart, check_target, write_tables
+    from tillwatch.spec import Spec
 
-    check_target(out, [*files([events, labels, join]), model / MANIFEST])
-    check_apart(out, rejects)
+    if not engine.is_spark(master):
+        check_target(out, [*files([events, labels, join]), model / MANIFEST])
+        check_apart(out, rejects)
     with showing_progress() as progress:
         progress("Loading the model", None)
         loaded = Model.load(model)
         if rules:
             loaded = loaded.with_rules(rules)
-        notes: list[str] = []
-        timeline = loaded.open(
-            events,
-            notes,
-            spec=spec,
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            progress=progress,
-        )
-        counts = Counts()
-        tables = loaded.decisions(timeline, notes, explain, reasons, progress)
-        write_tables(map(counts.add, tables), out)
-    notes = timeline.events.notes + notes
+        if engine.is_spark(master):
+            from tillwatch.spark import commands as on_spark
+
+            inputs, given = on_spark.Given(events, labels, label, join, rejects), Spec.given(spec)
+            counts, notes = on_spark.score(
+                master, loaded, inputs, out, given, explain, reasons, progress
+            )
+        else:
+            notes = []
+            timeline = loaded.open(
+                events,
+                notes,
+                spec=spec,
+                labels=labels,
+                label=label,
+                joins=join,
+                rejects=rejects,
+                progress=progress,
+            )
+            counts = Counts()
+            tables = loaded.decisions(timeline, notes, explain, reasons, progress)
+            write_tables(map(counts.add, tables), out)
+            notes = timeline.events.notes + notes
     matches = dict(sorted(counts.matches.items(), key=lambda match: (-match[1], match[0])))
     if as_json:
         found = {"model": loaded.version, "events": counts.decisions.total()}

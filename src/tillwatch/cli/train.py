@@ -1,22 +1,25 @@
 """`tillwatch train`: from labelled events to a model folder and its report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tillwatch.cli.options import (
+    Engine,
+    EngineOption,
     EventsArgument,
     JoinOption,
     JsonOption,
     LabelOption,
     LabelsOption,
+    LearnerOption,
+    MasterOption,
     RejectsOption,
+    ResamplerOption,
     SpecOption,
 )
-
-if TYPE_CHECKING:
-    from tillwatch.model import Model
+from tillwatch.learn.names import DEFAULT, NONE
 
 ModelOut = Annotated[
     Path, typer.Option("--out", metavar="MODEL", help="The folder to write.", show_default=False)
@@ -27,7 +30,6 @@ GibberishOption = Annotated[
         "--gibberish", metavar="FILE", help="A mashing detector from `tillwatch check learn`."
     ),
 ]
-REPORT = "report.txt"
 
 
 def train(
@@ -39,6 +41,10 @@ def train(
     join: JoinOption = None,
     rejects: RejectsOption = None,
     gibberish: GibberishOption = None,
+    learner: LearnerOption = DEFAULT,
+    resampler: ResamplerOption = NONE,
+    engine: EngineOption = Engine.LOCAL,
+    master: MasterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train on labelled events, and report how it would have done on later ones."""
@@ -48,31 +54,46 @@ def train(
     from tillwatch.cli.terminal import showing_progress
     from tillwatch.identity import GibberishModel
     from tillwatch.ingest import describe, open_events
+    from tillwatch.learn.methods import Method
     from tillwatch.model.folder import check_folder, inherited_secret
+    from tillwatch.report.saving import REPORT, save_with_report
     from tillwatch.report.summary import summary
     from tillwatch.spec import Spec
     from tillwatch.studies import train as training
 
+    method = Method(learner, resampler)
     check_folder(out)
-    secret = inherited_secret(out)
+    secret, given = inherited_secret(out), Spec.given(spec)
     detector = GibberishModel.load(gibberish) if gibberish else None
+
+    def tell(lines: list[str]) -> None:
+        if not as_json:
+            print(*lines, "", sep="\n", flush=True)
+
+    if engine.is_spark(master):
+        from tillwatch.spark import commands as on_spark
+
+        inputs = on_spark.Given(events, labels, label, join, rejects)
+        with showing_progress() as progress:
+            model = on_spark.train(master, inputs, given, secret, detector, method, progress, tell)
+    else:
+        with showing_progress() as progress:
+            found = open_events(
+                events,
+                given,
+                labels=labels,
+                label=label,
+                joins=join,
+                rejects=rejects,
+                secret=secret.key,
+                purpose="train",
+                progress=progress,
+            )
+            described = describe(found)
+        tell(described)
+        with showing_progress() as progress:
+            model = training.train(found, secret, detector, progress, method)
     with showing_progress() as progress:
-        found = open_events(
-            events,
-            Spec.given(spec),
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            secret=secret.key,
-            purpose="train",
-            progress=progress,
-        )
-        described = describe(found)
-    if not as_json:
-        print(*described, "", sep="\n", flush=True)
-    with showing_progress() as progress:
-        model = training.train(found, secret, detector, progress)
         progress("Saving", None)
         save_with_report(model, out)
     if as_json:
@@ -82,11 +103,3 @@ def train(
             *summary(model.report), f"Wrote the model, and its report in {out / REPORT}.", sep="\n"
         )
         print(f"Next: tillwatch score {shlex.quote(str(out))} NEW_EVENTS --out decisions.csv")
-
-
-def save_with_report(model: "Model", out: Path) -> None:
-    from tillwatch.output import replace_file
-    from tillwatch.report.summary import full_text
-
-    model.save(out)
-    replace_file(out / REPORT, lambda draft: draft.write_text(full_text(model.report), "utf-8"))

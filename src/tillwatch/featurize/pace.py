@@ -8,12 +8,12 @@ from tillwatch.ingest import Extent
 from tillwatch.spec import microseconds
 
 LADDER = ("1s", "10s", "1m", "10m", "1h", "1d", "7d", "30d", "90d")
-HORIZONS = ("1h", "1d", "7d", "30d", "90d", "400d")
+HORIZONS = ("10m", "1h", "1d", "7d", "30d", "90d", "400d")
 WINDOWS = 6
 # These bound the memory that windows and keys take at the data's usual pace.
 EVENTS_IN_A_WINDOW, EVENTS_IN_THE_HORIZON = 5_000_000, 50_000_000
 # Most clicks bring a new device, so each takes far more memory than an order.
-CLICKS_IN_A_WINDOW, CLICKS_IN_THE_HORIZON = 1_000_000, 3_000_000
+CLICKS_IN_A_WINDOW, CLICKS_IN_THE_HORIZON = 1_000_000, 2_000_000
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ DOMAIN_WORDS: dict[Domain, str] = {
     "listings": "listing listed seller auction bidder bid posted title",
 }
 FEWEST_WAITS = 5
+BUSY_DELAY, CLICKS_IN_A_DELAY = "1h", 2_500_000
 MARGIN, FEE, REVIEW_COST, REVIEW_SHARE, USUAL_ORDER = 0.25, 15, 3, 0.02, 60
 # How often an analyst's verdict is right, on frauds and on good events alike.
 REVIEW_ACCURACY = 0.9
@@ -32,15 +33,18 @@ EXACT_SPAN_ROWS = 2_000_000
 
 
 def resolved(
-    spec: Spec, table: pl.DataFrame, stream: Stream, assigned: Assignment, log: Log
+    spec: Spec, table: pl.DataFrame, stream: Stream, assigned: Assignment, log: Log, events: int
 ) -> tuple[Spec, dict[str, str]]:
-    """The spec with every setting filled, and why each of its ignored columns is ignored."""
+    """The spec with every setting filled, and why each of its ignored columns is ignored.
+
+    `table` holds the events, or a sample if there are more `events` than that.
+    """
     spec = replace(spec, domain=spec.domain or _domain_of(spec))
     times, amounts = (column_of(table, spec, role) for role in ("time", "amount"))
     if times is None:
         log.note("No column gives the time, so this is a plain table, with no windows.")
     elif spec.labels.delay is None:
-        delay = _delay_of(spec, times, stream.waits, log)
+        delay = _delay_of(spec, times, stream.waits, log, events)
         spec = replace(spec, labels=replace(spec.labels, delay=delay))
     truth = pl.Series(dtype=pl.Boolean)
     if len(stream.labels):
@@ -80,7 +84,7 @@ def _domain_of(spec: Spec) -> Domain:
     return max(votes, key=votes.__getitem__)
 
 
-def _delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log) -> str:
+def _delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log, events: int) -> str:
     if len(waits) >= FEWEST_WAITS:
         delay = duration(int(np.quantile(waits.to_numpy(), 0.9)))
         log.note(
@@ -90,6 +94,13 @@ def _delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log) -> str:
     usual = USUAL_DELAYS[str(spec.domain)]
     micro = times.gather_every(len(times) // 10_000) if len(times) > EXACT_SPAN_ROWS else times
     fifth = int(np.ptp(micro.dt.epoch("us").to_numpy())) // 5
+    held = events * min(fifth, microseconds(usual)) / max(5 * fifth, 1)
+    if spec.domain == "clicks" and held > CLICKS_IN_A_DELAY and fifth > microseconds(BUSY_DELAY):
+        log.note(
+            f"The clicks come so fast that the delay is {BUSY_DELAY}, since windows hold every "
+            "click until it is mature. If installs take longer, set [labels] delay in a spec."
+        )
+        return BUSY_DELAY
     if fifth >= microseconds(usual) or not fifth:
         return usual
     return min(duration(fifth), usual, key=microseconds)

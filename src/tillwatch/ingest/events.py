@@ -194,8 +194,13 @@ class Reading:
                     f"matched no event: {listing(lost.unique(maintain_order=True), 3)}."
                 )
 
-    def events(self, table: pl.DataFrame, own: list[Marks], listed: list[Marks]) -> Events:
-        """With every setting filled. `own` are the marks of the events' own label column."""
+    def events(
+        self, table: pl.DataFrame, own: list[Marks], listed: list[Marks], of: int = 0
+    ) -> Events:
+        """With every setting filled. `own` are the marks of the events' own label column.
+
+        The table may be a sample `of` more events.
+        """
         spec, log = self.spec, self.log
         stream = label_stream(own + listed, column_of(table, spec, "time"), spec, log)
         if self.purpose == "train":
@@ -203,7 +208,7 @@ class Reading:
         left_out: dict[str, str] = {}
         if self.inferring:
             spec = replace(spec, labels=stream.settings, formats=self.typist.formats())
-            spec, left_out = resolved(spec, table, stream, self.assigned, log)
+            spec, left_out = resolved(spec, table, stream, self.assigned, log, of or len(table))
         unreachable: tuple[int, ...] = ()
         if self.purpose == "train" and self.label_sheets and spec.column("label") not in self.roles:
             unreachable = before_the_labels(table, spec, stream.labels, log)

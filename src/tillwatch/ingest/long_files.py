@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -71,10 +72,11 @@ def open_events(
     """As `read_events`. Long files are spooled, unless their rows can only be read all at once."""
     progress("Reading events", None)
     paths = only_files(sources)
-    if (size := sum(map(text_size, paths))) > LONG_BYTES and not _any(joins):
+    if (size := sum(map(text_size, paths))) > LONG_BYTES and not any_given(joins):
         log = log_for(rejects, [sources, labels])
         given = spec or Spec()
-        sheets = event_sheets(_sample(paths, given, SAMPLE_BYTES / size), given, log)
+        starts = (start_of(piece, given, SAMPLE_BYTES / size) for piece in _pieces(paths, given))
+        sheets = event_sheets(by_file(chain.from_iterable(starts)), given, log)
         given = with_setting(given, sheets[0])
         reading = Reading(sheets, sheets_of(labels, given, log), given, label, secret, purpose, log)
         if reading.spec.column("time") and not any(sheet.export for sheet in sheets):
@@ -91,18 +93,23 @@ def open_events(
     )
 
 
-def _any(sources: Sources) -> bool:
+def any_given(sources: Sources) -> bool:
     return bool(len(sources)) if isinstance(sources, list | tuple) else sources is not None
 
 
-def _sample(paths: Sequence[Path], spec: Spec, share: float) -> list[Sheet]:
-    """The start of every piece, as one sheet for each file. Bad rows are met again later."""
+def start_of(piece: Piece, spec: Spec, share: float) -> list[Sheet]:
+    """About this share of a piece. Its bad rows are met again when it is read whole."""
+    sheets = piece.read(spec.formats, Log(), share)
+    if piece.end is not None:
+        return sheets
+    return [s.keep(pl.int_range(len(s), eager=True) <= share * len(s)) for s in sheets]
+
+
+def by_file(sheets: Iterable[Sheet]) -> list[Sheet]:
+    """One sheet for each file."""
     starts: dict[str, list[Sheet]] = {}
-    for piece in _pieces(paths, spec):
-        for sheet in piece.read(spec.formats, Log(), share):
-            if piece.end is None:
-                sheet = sheet.keep(pl.int_range(len(sheet), eager=True) <= share * len(sheet))
-            starts.setdefault(sheet.name, []).append(sheet)
+    for sheet in sheets:
+        starts.setdefault(sheet.name, []).append(sheet)
     return [
         replace(
             sheets[0],
@@ -149,9 +156,13 @@ class Spooling:
         log.stop_at_faults(self.count)
         progress("Checking ids", None)
         repeats = self._repeated_ids()
+        early, late = (self.rows.key_at(self.count * quarters // 4) for quarters in (1, 3))
+        return self._spooled(repeats, (early, late))
+
+    def _spooled(self, repeats: int, quartiles: tuple[int, int]) -> Spool:
+        log = self.log
         sampled, listed = self._settled()
         log.write_rejects(sampled.spec.having("card"), self.reading.typist.secret)
-        quartiles = self.rows.quantile(0.25), self.rows.quantile(0.75)
         extras = {PLACE: pl.Int64(), LINE: pl.Int64(), FRAUD: pl.Boolean(), KNOWN: MOMENT}
         has_ids = self.reading.spec.column("id") in sampled.table
         return Spool(
@@ -177,8 +188,8 @@ class Spooling:
             self.log.faults += log.faults
             if log.faults:
                 self.log.stop_at_faults(rows + SAMPLE_ROWS)
-            said = set(map(_without_numbers, self.log.notes))
-            self.log.notes += [n for n in log.notes if _without_numbers(n) not in said]
+            said = set(map(without_numbers, self.log.notes))
+            self.log.notes += [n for n in log.notes if without_numbers(n) not in said]
             yield piece.size, sheets
 
     def _typed(self, sheet: Sheet, log: Log) -> Sheet:
@@ -241,7 +252,7 @@ class Spooling:
 
     def _keep_sample(self, table: pl.DataFrame, listed: pl.Series) -> None:
         """Every `step`th row, and the earliest few with each label and with a listed one."""
-        self.even = _stacked(self.even, table.filter(pl.col(PLACE) % self.step == 0))
+        self.even = stacked_tables(self.even, table.filter(pl.col(PLACE) % self.step == 0))
         while len(self.even) > 2 * SAMPLE_ROWS:
             self.step *= 2
             self.even = self.even.filter(pl.col(PLACE) % self.step == 0)
@@ -249,7 +260,7 @@ class Spooling:
         label = label if label in table else FRAUD
         value = pl.col(label).cast(pl.String).alias("\tvalue")
         rare = table[label].value_counts(name="\tcount").filter(pl.col("\tcount") < len(table) / 20)
-        telling = _stacked(
+        telling = stacked_tables(
             self.telling,
             table.filter(pl.col(label).is_in(rare[label].implode())).with_columns(value),
             table[listed].with_columns(_none("\tvalue", pl.String())),
@@ -272,14 +283,14 @@ class Spooling:
                 rows.filter(np.isin(hash_keys(rows[name], secret), clashing[:5]))
                 for rows in self.rows.merged(PART_ROWS)
             )
-            rows = in_place_order(_stacked(*found))
+            rows = in_place_order(stacked_tables(*found))
             counted_once(stack_of(rows, self.files), self.reading.roles, Log())
         return repeats
 
     def _settled(self) -> tuple[Events, pl.DataFrame]:
         """The sample as events, with the settings filled, and the labels of the label files."""
         reading, spec = self.reading, self.reading.spec
-        sample = _stacked(self.even, self.telling.drop("\tvalue")).unique(PLACE).sort(PLACE)
+        sample = stacked_tables(self.even, self.telling.drop("\tvalue")).unique(PLACE).sort(PLACE)
         reading.note_unmatched(self.listed)
         if reading.inferring:
             self.log.note(
@@ -290,7 +301,7 @@ class Spooling:
         row = pl.col("row").replace_strict(sample[PLACE], numbers, default=None)
         in_sample = [replace(marks, frame=marks.frame.with_columns(row)) for marks in self.listed]
         own = column_marks(sample, None, spec, reading.sheets[0].name)
-        return reading.events(sample, own, in_sample), _judged(self.listed, spec)
+        return reading.events(sample, own, in_sample, self.count), _judged(self.listed, spec)
 
 
 def _judged(listed: list[Marks], spec: Spec) -> pl.DataFrame:
@@ -306,7 +317,7 @@ def _judged(listed: list[Marks], spec: Spec) -> pl.DataFrame:
     return labels.with_columns(events[name].gather(labels["row"]) for name in ("row", HAPPENED))
 
 
-def _stacked(*tables: pl.DataFrame) -> pl.DataFrame:
+def stacked_tables(*tables: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(tables, how="diagonal_relaxed").rechunk()
 
 
@@ -314,5 +325,5 @@ def _none(name: str, kind: pl.DataType | None = None) -> pl.Expr:
     return pl.lit(None, kind or pl.Int64).alias(name)
 
 
-def _without_numbers(note: str) -> str:
+def without_numbers(note: str) -> str:
     return re.sub(r"[\d,]+|s\b", "", note)

@@ -38,22 +38,31 @@ class Runs:
         if sum(part.estimated_size() for part in self._waiting) >= RUN_BYTES:
             self._write_run()
 
-    def quantile(self, share: float) -> int:
-        """The key that this share of the rows is below, to within a block of each run."""
-        blocks = self._sorted_blocks()
-        left = share * sum(block.rows for block in blocks)
-        return next(block.least for block in blocks if (left := left - block.rows) < 0)
+    def key_at(self, rank: int) -> int:
+        """The key of the row that has this many before it."""
+        blocks, passed = self._sorted_blocks(), 0
+        at_least = next(block.least for block in blocks if (passed := passed + block.rows) > rank)
+        rank -= sum(block.rows for block in blocks if block.most < at_least)
+        for frame in self._merged([block for block in blocks if block.most >= at_least], 1):
+            if rank < len(frame):
+                break
+            rank -= len(frame)
+        return int(frame[self._key].to_physical().sort()[rank])
 
     def merged(self, rows: int, since: int = -(2**63)) -> Iterator[pl.DataFrame]:
         """Frames of about this many rows, in no order, each with higher keys than the last."""
         blocks = [block for block in self._sorted_blocks() if block.most >= since]
+        for frame in self._merged(blocks, rows):
+            is_whole = frame[self._key].to_physical().min() >= since  # type: ignore[operator]
+            yield frame if is_whole else frame.filter(pl.col(self._key).to_physical() >= since)
+
+    def _merged(self, blocks: list[Block], rows: int) -> Iterator[pl.DataFrame]:
         key = pl.col(self._key).to_physical()
         held: list[pl.DataFrame] = []
         wanted = rows
         for block, following in zip(blocks, [*blocks[1:], None], strict=False):
             self._file.seek(block.at)
-            frame = pl.read_ipc_stream(self._file.read(block.size))
-            held.append(frame if block.least >= since else frame.filter(key >= since))
+            held.append(pl.read_ipc_stream(self._file.read(block.size)))
             wanted -= block.rows
             if following is None:
                 yield pl.concat(held, how="diagonal_relaxed").rechunk()

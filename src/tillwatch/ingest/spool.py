@@ -67,7 +67,7 @@ class Spool:
 
     def latest(self, events: int) -> Events:
         """At least this many of the last events."""
-        since = self.rows.quantile(max(0, 1 - events / self.extent.events))
+        since = self.rows.key_at(max(0, self.extent.events - events))
         parts = self.rows.merged(PART_ROWS, since)
         return self._part(in_place_order(pl.concat(parts, how="diagonal_relaxed")))[0]
 

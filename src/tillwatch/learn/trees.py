@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tillwatch.jit import in_parts, jit
-from tillwatch.windows.terms import Arrays, Matrix, Rows
+from tillwatch.errors import InputError
+from tillwatch.jit import ROWS_WORTH_A_THREAD, in_parts, inline, jit
+from tillwatch.windows.terms import Arrays, Ints, Matrix, Rows
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 LARGEST = np.finfo(np.float32).max
+MAGNITUDE, INFINITY, LOW_HALF = 2**31 - 1, 0x7F800000, 2**32 - 1  # in the bits of a float
+COST_IN_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,16 @@ class Trees:
         return np.equal(self.child, np.arange(len(self.child)))
 
     @cached_property
+    def _depths(self) -> Ints:
+        levels, nodes = np.zeros(len(self.child), np.int64), self.roots
+        while len(parents := nodes[~self.is_leaf[nodes]]):
+            nodes = np.concatenate([self.child[parents], self.child[parents] + 1])
+            levels[nodes] = levels[parents[0]] + 1
+        return np.maximum.reduceat(levels, self.roots)
+
+    @property
     def depth(self) -> int:
-        depth, nodes = 0, self.roots
-        while len(nodes := self.child[nodes[~self.is_leaf[nodes]]]):
-            depth, nodes = depth + 1, np.concatenate([nodes, nodes + 1])
-        return depth
+        return int(self._depths.max())
 
     @property
     def used(self) -> Rows:
@@ -87,48 +95,78 @@ class Trees:
         moved = np.asarray(features, np.uint32)[np.where(self.is_leaf, 0, self.feature)]
         return replace(self, feature=np.where(self.is_leaf, 0, moved).astype(np.uint32))
 
-    @cached_property
-    def _steps(self) -> tuple[Rows, Singles]:
-        """Where each node reads the doubled event, and a threshold that no leaf lets pass."""
-        place = np.where(self.is_leaf, 0, 2 * self.feature + self.missing_right)
-        threshold = np.where(self.is_leaf, np.float32(np.nan), self.threshold)
-        return place.astype(np.uint32), threshold
-
     def log_odds(self, matrix: Matrix) -> Floats:
-        out = np.empty(matrix.shape[1])
-        arrays = (self.roots, self.child, *self._steps, self.value, self.depth)
-        in_parts(partial(_sum_leaves, *arrays, np.ascontiguousarray(matrix), out), len(out))
+        bits, events = np.ascontiguousarray(matrix, np.float32).view(np.int32), matrix.shape[1]
+        out = np.empty(events)
+        if events < ROWS_WORTH_A_THREAD // COST_IN_ROWS:
+            _sum_leaves(*self._packed, bits, out, 0, events)
+        else:
+            in_parts(partial(_sum_leaves, *self._packed, bits, out), events, COST_IN_ROWS)
         return out
+
+    @cached_property
+    def _packed(self) -> tuple[Rows, Ints, Ints, int, Floats]:
+        """The roots, deepest tree first; how many trees take each step; and a word for each node.
+
+        From its top, a word has the threshold's rank, where to read the doubled event, and how far
+        off the left child is. A leaf has a rank that nothing reaches, and is its own child.
+        """
+        order = np.argsort(-self._depths, kind="stable")
+        stepping = (self._depths > np.arange(self.depth)[:, None]).sum(axis=1, dtype=np.int64)
+        ranks = np.where(self.is_leaf, 2**31 - 1, _rank(self.threshold.view(np.int32).astype(int)))
+        places = np.where(self.is_leaf, 0, 2 * self.feature.astype(np.int64) + self.missing_right)
+        distances = self.child - np.arange(len(self.child))
+        shift = int(distances.max()).bit_length()
+        if int(places.max()) << shift >= 2**32:
+            raise InputError("the trees are too large to score. Train smaller ones.")
+        return (
+            self.roots[order],
+            stepping,
+            ranks << 32 | places << shift | distances,
+            shift,
+            self.value,
+        )
+
+
+def _rank(bits: Any) -> Any:
+    """From the bits of floats, whole numbers in the same order."""
+    sign = bits >> 31
+    return ((bits & MAGNITUDE) ^ sign) - sign
+
+
+_rank_inside = inline(_rank)
 
 
 @jit
 def _sum_leaves(
     roots: Rows,
-    child: Rows,
-    place: Rows,
-    threshold: Singles,
+    stepping: Ints,
+    words: Ints,
+    shift: int,
     value: Floats,
-    depth: int,
-    matrix: Matrix,
+    bits: NDArray[np.int32],
     out: Floats,
     start: int,
     end: int,
 ) -> None:
     """All trees take each step together, with no branch, so the processor overlaps them."""
     # Each feature twice: with a missing value as the lowest number, and as the highest.
-    doubled, nodes = np.zeros(2 * len(matrix) + 1, np.float32), np.empty_like(roots)
+    doubled, nodes = np.zeros(2 * len(bits) + 1, np.int64), np.empty_like(roots)
+    distance = (1 << shift) - 1
     for event in range(start, end):
-        for feature in range(len(matrix)):
-            number = matrix[feature, event]
-            doubled[2 * feature] = -np.inf if np.isnan(number) else number
-            doubled[2 * feature + 1] = np.inf if np.isnan(number) else number
+        for feature in range(len(bits)):
+            own = np.int64(bits[feature, event])
+            is_missing, word = own & MAGNITUDE > INFINITY, _rank_inside(own) << 32 | LOW_HALF
+            doubled[2 * feature] = -(2**63) if is_missing else word
+            doubled[2 * feature + 1] = (INFINITY + 1) << 32 if is_missing else word
         for tree in range(len(roots)):
             nodes[tree] = roots[tree]
-        for _ in range(depth):
-            for tree in range(len(nodes)):
-                node = nodes[tree]
-                nodes[tree] = child[node] + np.uint32(doubled[place[node]] >= threshold[node])
-        total = 0.0
+        for trees in stepping:
+            for tree in range(trees):
+                word = words[nodes[tree]]
+                goes_right = doubled[np.uint64((word & LOW_HALF) >> shift)] >= word
+                nodes[tree] += np.uint32(word & distance) + np.uint32(goes_right)
+        even = odd = 0.0  # two sums, so that neither waits for the other
         for node in nodes:
-            total += value[node]
-        out[event] = total
+            even, odd = odd, even + value[node]
+        out[event] = even + odd

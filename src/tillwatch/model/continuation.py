@@ -52,7 +52,7 @@ class Continuation:
         history = self.history
         if not len(history.events):
             return [Stretch(None, chunk, reports, numbers)]
-        twins = _twins(history, self.plan, part, chunk)
+        twins = twins_of(history, self.plan, part, chunk)
         has_ids = self.plan.spec.column("id") in part.events.table and bool(history.ids.any())
         old = int(np.searchsorted(part.time, history.start))
         self._old += old
@@ -141,7 +141,7 @@ def _sliced(rows: Ints) -> slice | Ints:
     return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
 
 
-def _twins(history: History, plan: Plan, source: Source, chunk: Chunk) -> Ints:
+def twins_of(history: History, plan: Plan, source: Source, chunk: Chunk) -> Ints:
     """The ledger row with the same id as each event, or -1."""
     spec, secret = plan.spec, source.secret
     twins = look_up(id_hashes(source.table(slice(len(source))), spec, secret), history.ids)

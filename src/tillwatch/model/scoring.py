@@ -78,7 +78,7 @@ def decisions(
 
     def tables() -> Iterator[tuple[Source, pl.DataFrame]]:
         engines: dict[bool, Engine] = {}
-        for part, stretches in _stretches(model, timeline, notes):
+        for part, stretches in stretches_of(model, timeline, notes):
             results = Results(part)
             for stretch in stretches:
                 if (is_cold := stretch.state is None) not in engines:
@@ -95,7 +95,7 @@ def decisions(
         yield table
 
 
-def _stretches(
+def stretches_of(
     model: "Model", timeline: Timeline, notes: list[str]
 ) -> Iterator[tuple[Source, list[Stretch]]]:
     plan, past = model.plan, model.past
