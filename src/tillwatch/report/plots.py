@@ -85,7 +85,7 @@ def segments(segmenting: Data) -> Markup:
             row["low"],
             # A segment of three events could be anything, and would flatten the rest.
             min(row["high"], 3 * max(one["rate"] for one in segmenting["rows"])),
-            f"{about(row['turned_away'])} of {row['goods']:,}",
+            f"{row['turned_away']:,.0f} of {row['goods']:,}",
         )
         for row in segmenting["rows"]
     ]
@@ -122,7 +122,7 @@ def money_by_period(backtest: Data) -> Markup:
     saved = [period["money_saved"]["value"] for period in periods]
     missed = [p["fraud_loss"] - max(own, 0) for p, own in zip(periods, saved, strict=True)]
     values = {"Saved": saved, "The rest of what fraud cost": missed}
-    return columns(_starts(backtest), values, tones=("good", "faint"), y_title="Money")
+    return columns(_starts(backtest), values, tones=("good", "faint"))
 
 
 def detection_by_period(backtest: Data) -> Markup:

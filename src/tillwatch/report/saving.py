@@ -3,16 +3,14 @@
 from pathlib import Path
 
 from tillwatch.model import Model
-from tillwatch.output import replace_file
-from tillwatch.report.summary import full_text
+from tillwatch.report.pages import write_report
 
-REPORT = "report.txt"
+REPORT = "report.html"
 
 
 def save_with_report(model: Model, out: Path) -> None:
     model.save(out)
     if model.is_trained:
-        text = full_text(model.report)
-        replace_file(out / REPORT, lambda draft: draft.write_text(text, "utf-8"))
+        write_report(model, out / REPORT)
     else:
         (out / REPORT).unlink(missing_ok=True)

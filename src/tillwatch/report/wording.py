@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from markupsafe import Markup
+
 from tillwatch.featurize.words import counted, lasting, percent
 from tillwatch.spec import microseconds
 
@@ -13,19 +15,26 @@ DAY = 86_400
 
 
 def money(amount: float) -> str:
-    return f"{amount:z,.{0 if abs(amount) >= 100 or not amount else 2}f}"
+    return f"{amount:z,.{0 if abs(amount) >= 10 or not amount else 2}f}"
 
 
 def about(value: float) -> str:
     """Three digits are all that an estimate deserves."""
     value = float(f"{value:.3g}")
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:z.2g}"
+    if 0 < abs(value) < 0.1:
+        return f"{value:.2g}"
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:z.2f}".rstrip("0").rstrip(".")
 
 
 def rate(share: float) -> str:
     """With a digit more than `percent`, so that a change shows."""
     edge = min(share, 1 - share)
-    return f"{share:.{1 if edge >= 0.02 else 2}%}" if edge >= 0.0001 else percent(share)
+    return f"{share:.{1 if edge >= 0.00995 else 2}%}" if edge >= 0.0001 else percent(share)
+
+
+def wrappable(name: str) -> Markup:
+    """A feature's name may break after an underscore."""
+    return Markup("_<wbr>").join(str(name).split("_"))
 
 
 def day(moment: str, with_time: bool = False, with_year: bool = True) -> str:
@@ -35,8 +44,9 @@ def day(moment: str, with_time: bool = False, with_year: bool = True) -> str:
 
 
 def dates(period: list[str], days: float) -> str:
-    first, last = (day(moment, with_time=days < 3) for moment in period)
-    return f"{first} to {last}" + " UTC" * (days < 3)
+    first, last = period
+    start = day(first, with_time=days < 3, with_year=first[:4] != last[:4])
+    return f"{start} to {day(last, with_time=days < 3)}" + " UTC" * (days < 3)
 
 
 @dataclass(frozen=True)
@@ -44,20 +54,29 @@ class Terms:
     """The words of one business."""
 
     event: str
+    fraud: str
     currency: str | None
+    is_priceless: bool  # nobody said what an event is worth
     fraud_rate: str
     good_turned_away: str
 
     @classmethod
     def of(cls, judged: Mapping[str, Any]) -> "Terms":
         event = judged["event"]
-        rates = {"order": "Dispute rate", "click": "Share of clicks that are waste"}
-        turned = "Good customers turned away" if event == "order" else f"Good {event}s turned away"
-        # Where only the inspected events have labels, their rate is not the business's.
-        name = "Fraud rate among the labelled" if judged["silence_is_unknown"] else rates.get(event)
-        return cls(event, judged["currency"], name or "Fraud rate", turned)
+        rate = {"order": "Dispute rate", "click": "Wasted clicks"}.get(event, "Fraud rate")
+        return cls(
+            event,
+            fraud="wasted click" if event == "click" else "fraud",
+            currency=judged["currency"],
+            is_priceless=judged["event_value"] == 1,
+            # Where only the inspected events have labels, their rate is not the business's.
+            fraud_rate="Fraud rate among the labelled" if judged["silence_is_unknown"] else rate,
+            good_turned_away=f"Good {'customer' if event == 'order' else event}s turned away",
+        )
 
     def money(self, amount: float) -> str:
+        if self.is_priceless:
+            return f"{about(amount)}\u00a0{'unit' if amount == 1 else 'units'}"
         return f"{about(amount)}\u00a0{self.currency}" if self.currency else about(amount)
 
 
@@ -89,5 +108,6 @@ FILTERS: dict[str, Callable[..., str]] = {
     "money": money,
     "percent": percent,
     "rate": rate,
+    "wrappable": wrappable,
     "sentence": lambda text: text[:1].upper() + text[1:],
 }

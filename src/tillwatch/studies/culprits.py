@@ -1,13 +1,11 @@
 """From events to culprits: the sellers, publishers or cards whose events look worst.
 
-A sum of scores blames the large, and a mean or a maximum the small and the unlucky. So each key's
-mean is drawn towards everyone's, by as much as its few events leave in doubt (Bühlmann's
-credibility).
+A sum of scores blames the large, and a mean or a maximum the small and the unlucky. So the risk of
+a key is its mean score, as if it had one more event like those of the usual key.
 """
 
 from collections.abc import Iterable
 
-import numpy as np
 import polars as pl
 
 from tillwatch.errors import InputError
@@ -21,8 +19,6 @@ from tillwatch.spec.names import suggestion
 # What a business answers for is not a buyer's private matter.
 BUSINESSES = {"seller", "publisher", "vendor", "merchant", "affiliate", "partner", "terminal"}
 BUYERS = ("card", "entity", "email", "ip")
-# One event never counts for more than half.
-LEAST_DOUBT = 1.0
 
 
 def key_named(spec: Spec, name: str | None = None) -> Key:
@@ -75,7 +71,8 @@ def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
     An event with no key is nobody's.
     """
     weight, score = pl.col("weight"), pl.col("score")
-    keys = (
+    size, expected = pl.col("events"), pl.col("expected_frauds")
+    return (
         events.drop_nulls("key")
         .group_by("key", maintain_order=True)
         .agg(
@@ -85,28 +82,14 @@ def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
             expected_frauds=(weight * score).sum(),
             money_at_risk=(weight * score * pl.col("loss")).sum(),
             known_frauds=(weight * pl.col("fraud")).sum(),
-            squares=(weight * score**2).sum(),
         )
-    )
-    sizes, sums = keys["events"].to_numpy(), keys["expected_frauds"].to_numpy()
-    risk = _credible_means(sizes, sums, keys["squares"].to_numpy()) if len(keys) else sums
-    return (
-        keys.drop("key", "squares")
-        .with_columns(pl.col("events", "known_frauds").round().cast(pl.Int64), risk=risk)
+        .with_columns(
+            pl.col("events", "known_frauds").round().cast(pl.Int64),
+            risk=(expected + (expected / size).mean()) / (size + 1),
+        )
         .sort("risk", "money_at_risk", descending=True, maintain_order=True)
+        .drop("key")
     )
-
-
-def _credible_means(sizes: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    events, means = sizes.sum(), sums / sizes
-    within = (squares - sums * means).sum() / max(events - len(sizes), 1)
-    spread = (sizes * (means - sums.sum() / events) ** 2).sum() - (len(sizes) - 1) * within
-    between = spread / max(events - (sizes**2).sum() / events, 1)
-    # How many events it takes for a key's own mean to count as much as everyone's.
-    doubt = np.clip(within / between if between > 0 else np.inf, LEAST_DOUBT, events)
-    trust = sizes / (sizes + doubt)
-    usual = (trust * means).sum() / trust.sum()
-    return np.asarray(trust * means + (1 - trust) * usual)
 
 
 def _first(spec: Spec, columns: Iterable[str]) -> Key | None:

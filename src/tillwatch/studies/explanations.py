@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.featurize.sentences import sentence
 from tillwatch.identity.bands import fraud_by_match_band
 from tillwatch.learn.calibration import probability
@@ -56,7 +56,8 @@ def explanations(
             for row, at, event in zip(top, telling, shown[len(cases) :].to_dicts(), strict=True)
         ],
         "signal_bands": {
-            plan.names[row]: _bands(examples, matrix[row]) for row in top[:BANDED_FEATURES]
+            plan.names[row]: _bands(examples, plan.features[row], matrix[row])
+            for row in top[:BANDED_FEATURES]
         },
         "match_bands": _match_bands(examples),
         "examples": [
@@ -68,7 +69,7 @@ def explanations(
                 "reasons": undated(reasons).split(SEPARATOR),
             }
             for at, action, score, amount, reasons in zip(
-                cases, actions, scores, rounded(amounts, 2), told, strict=True
+                cases, actions, scores, rounded(amounts, 9), told, strict=True
             )
         ],
     }
@@ -103,10 +104,12 @@ def _standing(values: Floats) -> Floats:
     return np.asarray((ranks - np.nanmin(ranks)) / (np.nanmax(ranks) - np.nanmin(ranks)))
 
 
-def _bands(examples: Examples, values: Floats) -> list[dict[str, Any]]:
+def _bands(examples: Examples, feature: Feature, values: Floats) -> list[dict[str, Any]]:
     """Both classes weigh alike in choosing the edges, or fraud would all fall in one band."""
     fraud, weights = examples.fraud, examples.weights
-    names, band = banded(values, weights / np.bincount(fraud, weights, 2)[fraud.astype(int)])
+    seconds = feature.kind.startswith("seconds_") + 86_400 * feature.name.endswith("_age_days")
+    alike = weights / np.bincount(fraud, weights, 2)[fraud.astype(int)]
+    names, band = banded(values, alike, seconds)
     events, frauds = (np.bincount(band, w, len(names)) for w in (weights, weights * fraud))
     return [
         {"band": name, "events": round(events[at]), "fraud_rate": float(frauds[at] / events[at])}

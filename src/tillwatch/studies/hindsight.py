@@ -22,7 +22,7 @@ from tillwatch.studies.figures import Judged
 from tillwatch.windows.terms import Ints
 
 MOST_SEGMENTINGS, MOST_VALUES, MOST_SEGMENTS = 3, 40, 8
-CULPRITS_SHOWN = 10
+CULPRITS_SHOWN, SAMPLED_OF_A_KEY = 10, 20
 Z = 1.96
 
 
@@ -119,10 +119,13 @@ class Hindsight:
             loss=judged.policy.stakes(judged.amounts)[0],
             fraud=judged.fraud,
         )
-        keys = culprits.ranked(events)
+        # A sample keeps a small key's frauds and drops its good events, or the other way round.
+        heaviest = judged.weights.max()
+        least = round(SAMPLED_OF_A_KEY * heaviest) if heaviest > 1 else 0
+        keys = culprits.ranked(events).filter(pl.col("events") >= least)
         return {
             "noun": key.noun,
-            "column": key.column,
+            "least_events": least,
             "keys": len(keys),
             "guilty": int((keys["known_frauds"] > 0).sum()),
             "worst": [

@@ -10,7 +10,7 @@ from tillwatch.studies.examples import Examples
 from tillwatch.studies.findings import DAY, judged_of
 from tillwatch.windows.terms import Ints
 
-OLDEST = 12  # in periods
+AGES = (1, 2, 3, 4, 8, 16, 32, 64)  # in periods
 
 
 def staleness(examples: Examples, buyers: Ints, periods: Sequence[Period]) -> dict[str, Any] | None:
@@ -34,7 +34,7 @@ def staleness(examples: Examples, buyers: Ints, periods: Sequence[Period]) -> di
 
     fresh, never = saved(periods), saved([periods[0]] * len(periods))
     ages, starts = [], np.array([period.start for period in periods])
-    for age in range(1, min(len(periods), OLDEST + 1)):
+    for age in (age for age in AGES if age < len(periods)):
         beside = fresh * (time >= periods[age].start)
         lost = beside - saved(periods[:-age])
         days = float(np.median(starts[age:] - starts[:-age])) / DAY

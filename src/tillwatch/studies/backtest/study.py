@@ -17,7 +17,7 @@ from tillwatch.ingest import Events, Spool
 from tillwatch.learn.methods import COMMITTEE, Method
 from tillwatch.output import AnyPath
 from tillwatch.policy.book import RuleBook
-from tillwatch.policy.costs import REVIEW, Policy
+from tillwatch.policy.costs import REVIEW
 from tillwatch.policy.rules import Rules, features_named
 from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
@@ -77,7 +77,7 @@ def backtest(
     return {
         "every": every,
         "method": asdict(method) | {"title": method.title},
-        **_judgement(whole, replay, periods, book, key, choices.top, secret),
+        **_judgement(examples, replay, periods, book, key, choices.top),
         "staleness": staleness(examples, buyers, periods),
         **explanations(examples, buyers, plan, last.scorer, last.policy, matrix),
         "assumed": examples.origin.assumed + book.describe(),
@@ -97,16 +97,16 @@ def _plan_and_book(timeline: Timeline, rules: AnyPath | None) -> tuple[Plan, Rul
 
 
 def _judgement(
-    plan: Plan,
+    examples: Examples,
     replay: Replay,
     periods: list[Period],
     book: RuleBook,
     key: Key | None,
     top: int | None,
-    secret: bytes,
 ) -> dict[str, Any]:
+    plan = examples.plan
     is_labelled = replay.decisions["truth"].to_numpy() != UNKNOWN
-    hindsight = _hindsight(plan, replay, is_labelled, periods[-1].policy, book, secret)
+    hindsight = _hindsight(examples, replay, is_labelled, periods, book)
     judged, time = hindsight.judged, replay.decisions["time"].filter(is_labelled).to_numpy()
     figures = findings.figures_over(plan, judged, (periods[0].start, periods[-1].end - 1))
     figures |= hindsight.details(key, name_culprits=bool(key and culprits.is_a_business(key)))
@@ -138,26 +138,30 @@ def _judgement(
 
 
 def _hindsight(
-    plan: Plan, replay: Replay, is_labelled: Flags, policy: Policy, book: RuleBook, secret: bytes
+    examples: Examples, replay: Replay, is_labelled: Flags, periods: list[Period], book: RuleBook
 ) -> Hindsight:
     table, decisions = replay.table.filter(is_labelled), replay.decisions.filter(is_labelled)
     fraud = decisions["truth"].to_numpy() == FRAUD
-    buyers = findings.buyers_of(plan.spec, table, secret)
+    # A buyer's first fraud may lie before the first period.
+    earlier = examples.table.filter(examples.fraud & (examples.time < periods[0].start))
+    spec, both = examples.plan.spec, pl.concat([earlier.select(table.columns), table])
+    buyers = findings.buyers_of(spec, both, examples.origin.secret)
+    is_first = findings.first_frauds(buyers, np.r_[np.ones(len(earlier), bool), fraud])
     judged = Judged(
-        policy,
+        periods[-1].policy,
         decisions["score"].to_numpy(),
         decisions["worth"].to_numpy(),
         fraud,
         np.ones(len(fraud)),
-        np.unique(buyers, return_inverse=True)[1],
-        findings.first_frauds(buyers, fraud),
-        findings.went_through(plan.spec, table),
+        np.unique(buyers[len(earlier) :], return_inverse=True)[1],
+        is_first[len(earlier) :],
+        findings.went_through(spec, table),
         decisions["action"].to_numpy(),
     )
     numbers = is_labelled.cumsum() - 1
     matched = {name: numbers[own[is_labelled[own]]] for name, own in replay.matches.items()}
     by_the_model = decisions["by_the_model"].to_numpy()
-    return Hindsight(plan.spec, table, judged, by_the_model, Matches(book, matched))
+    return Hindsight(spec, table, judged, by_the_model, Matches(book, matched))
 
 
 def _of_period(period: Period, judged: Judged, rows: slice) -> dict[str, Any]:
