@@ -14,6 +14,7 @@ from tillwatch.windows import (
     FAILED,
     FRAUD,
     GOOD,
+    PAID,
     UNKNOWN,
     VOIDED,
     Chunk,
@@ -237,3 +238,14 @@ def test_a_measure_of_the_last_fraud_is_as_if_it_had_been_a_value(seed, cuts):
     chunk.values["ratio"] = ratios.astype(np.float64)
     [expected] = measure(chunk, reports, measures=[Measure("last_fraud", ("card",), of="ratio")])
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("stop", "paid_at", "goods"),
+    [(FAILED, 1, [0, 0, 1, 1]), (FAILED, 6, [0, 0, 0, 1]), (VOIDED, 1, [0, 0, 0, 0])],
+)
+def test_a_failed_payment_that_is_paid_later_turns_good(stop, paid_at, goods):
+    chunk = events_at([0, 3, 5, 6])
+    reports = Reports(np.array([0, paid_at * SECOND]), np.array([0, 0]), np.uint8([stop, PAID]))
+    counted = [Measure("good_count", ("card",), 9 * SECOND)]
+    assert measure(chunk, reports, [2], restart=True, measures=counted)[0].tolist() == goods

@@ -14,7 +14,8 @@ RECENCY = ("seconds_since_last", "seconds_since_first")
 # Events with no key all go to this slot, whose tallies are never read.
 NOBODY = 0
 HASH, FIRST, LAST = 0, 1, 2
-FEWEST_SLOTS = 16
+# Slots double, until there are so many keys that memory counts for more than time.
+FEWEST_SLOTS, MANY_KEYS = 16, 1 << 19
 
 # A row for each key: its HASH, and when it was FIRST and LAST seen.
 Seen = Ints
@@ -97,12 +98,15 @@ class Keys:
         clock = self.log["time"][self.log.begin - 1] if self.log.begin else BEFORE_TIME
         seen = self.tallies["seen"][0]
         seen[seen[:, LAST] <= clock - self.horizon, HASH] = MISSING
-        size = max(FEWEST_SLOTS, len(seen), 2 * int(np.count_nonzero(seen[:, HASH])))
-        if size > len(seen):
-            self.tallies = {name: _grown(old, size) for name, old in self.tallies.items()}
+        held = int(np.count_nonzero(seen[:, HASH]))
+        size = max(FEWEST_SLOTS, len(seen), held + (held if held < MANY_KEYS else held // 3))
+        if size > len(seen) * 11 // 10 or held > len(seen) * 5 // 6:
+            del seen
+            for name in self.tallies:
+                self.tallies[name] = _grown(self.tallies[name], size)
         hashes = self.tallies["seen"][0, :, HASH]
         self._free = np.flatnonzero(hashes == MISSING)[1:].astype(np.uint32)
-        self._index = np.zeros(1 << (2 * size).bit_length(), np.uint32)
+        self._index = np.zeros(1 << (2 * len(hashes)).bit_length(), np.uint32)
         _reindex(self._index, self.tallies["seen"][0])
 
     def snapshot(self) -> Arrays:
@@ -137,7 +141,9 @@ def _find(index: Rows, seen: Ints, key: int) -> np.uint64:
 
 @in_place
 def _reindex(index: Rows, seen: Ints) -> None:
+    last, mask = len(seen) - 1, len(index) - 1
     for slot in range(len(seen)):
+        prefetch(index, seen[min(slot + LOOK_AHEAD, last), HASH] & mask)
         if seen[slot, HASH] != MISSING:
             index[_find(index, seen, seen[slot, HASH])] = slot
 

@@ -17,6 +17,7 @@ from tillwatch.windows.terms import (
     FAILED,
     FRAUD,
     GOOD,
+    PAID,
     SECOND,
     UNKNOWN,
     VOIDED,
@@ -31,6 +32,8 @@ LATEST_KNOWN = ("seconds_since_good", "seconds_since_fraud", "seconds_of_fraud",
 FAILURES = ("failed_count", "stopped_count")
 # A rate starts as if this many events at the shop-wide rate had been seen.
 PRIOR_EVENTS = 2.0
+# How long an event is stopped: a failed payment may be tried again under the same id.
+UNTIL_PAID, FOR_EVER = 1, 2
 
 
 class Changes(NamedTuple):
@@ -62,6 +65,11 @@ def _learn(changes: Changes, i: int, row: int, mark: int, known: Marks, totals: 
         totals[mark] += 1
         known[row] = mark
         _note(changes, i, row, mark)
+
+
+@inline
+def _standing(row: int, verdicts: Marks, stopped: Marks) -> int:
+    return UNKNOWN if stopped[row] and verdicts[row] == GOOD else int(verdicts[row])
 
 
 @jit
@@ -99,16 +107,17 @@ def settle(
             elif kind == VOIDED and not stopped[row]:
                 _note(failures, i, row, GOOD)
             is_label = kind in (GOOD, FRAUD)
+            is_revived = kind == PAID and stopped[row] == UNTIL_PAID
             if is_label:
                 verdicts[row] = kind
-            else:
-                stopped[row] = True
-            if stopped[row] and verdicts[row] == GOOD:
-                verdicts[row] = UNKNOWN
-            if is_label or known[row] == GOOD:
-                _learn(labels, i, row, verdicts[row], known, totals)
+            elif is_revived:
+                stopped[row] = UNKNOWN
+            elif kind != PAID:
+                stopped[row] = max(stopped[row], UNTIL_PAID if kind == FAILED else FOR_EVER)
+            if is_label or known[row] == GOOD or (is_revived and row < mature[i]):
+                _learn(labels, i, row, _standing(row, verdicts, stopped), known, totals)
         for row in range(mature[i], mature[i + 1]):
-            _learn(labels, i, row, verdicts[row], known, totals)
+            _learn(labels, i, row, _standing(row, verdicts, stopped), known, totals)
         stopped[now] = known[now] = UNKNOWN
         prior[i] = (totals[FRAUD] + 0.5) / (totals[FRAUD] + totals[GOOD] + 1)
     return labels, failures, prior, used

@@ -11,6 +11,7 @@ from tillwatch.windows.memory import in_small_pages, space_for
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 BEFORE_TIME = -(2**62)
+FEW_ROWS = 1 << 16
 
 
 class Log:
@@ -18,12 +19,16 @@ class Log:
 
     def __init__(self) -> None:
         self.columns: Arrays = {"time": np.empty(0, np.int64)}
+        self._spans: dict[str, int] = {}
         self.first = self.begin = self.end = self._room = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
 
-    def add(self, name: str, dtype: DTypeLike) -> str:
+    def add(self, name: str, dtype: DTypeLike, span: int | None = None) -> str:
+        """With a `span`, its rows that have left a window of that length may be lost."""
+        if span is not None:
+            self._spans[name] = span
         self.columns[name] = np.empty(0, dtype)
         return name
 
@@ -50,17 +55,22 @@ class Log:
         kept = self.end - expired
         # A fifth stays free, so that each row is moved only a few times.
         self._room = (kept + rows) * 5 // 4
+        lost = {name: max(self.expired(span), expired) for name, span in self._spans.items()}
         for name, column in self.columns.items():
-            if self._room > len(column):
+            start = lost.get(name, expired)
+            # New memory takes no room until it is written, so the lost rows then take none.
+            if self._room > len(column) or start - expired > max(kept // 2, FEW_ROWS):
                 self.columns[name] = in_small_pages((space_for(self._room),), column.dtype)
             elif not expired:
                 continue
-            self.columns[name][:kept] = column[expired : self.end]
+            self.columns[name][start - expired : kept] = column[start : self.end]
         self.first, self.end = self.first + expired, kept
 
     def snapshot(self, reach: int) -> Arrays:
         expired = self.expired(reach)
         kept = {name: column[expired : self.end].copy() for name, column in self.columns.items()}
+        for name, span in self._spans.items():
+            kept[name][: max(self.expired(span) - expired, 0)] = 0
         return kept | {"first": np.array(self.first + expired)}
 
     def restore(self, saved: Arrays) -> None:

@@ -18,8 +18,8 @@ class Pairs:
 
     def __init__(self, log: Log, name: str, span: int) -> None:
         self.log, self.span = log, span
-        self.back = log.add(f"{name}.back", np.uint32)
-        self.ahead = log.add(f"{name}.ahead", np.uint32)
+        self.back = log.add(f"{name}.back", np.uint32, span)
+        self.ahead = log.add(f"{name}.ahead", np.uint32, span)
         self._latest = self._space = np.zeros((0, 2), np.int64)
         self._room = 0
 

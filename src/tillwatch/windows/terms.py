@@ -22,6 +22,8 @@ SECOND = 1_000_000
 UNKNOWN, GOOD, FRAUD = 0, 1, 2
 # Outcomes after which there can be no chargeback: the payment failed, or the shop stopped it.
 FAILED, VOIDED = 3, 4
+# After a failure, this lets the event turn good after all.
+PAID = 5
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Reports:
 
     time: Ints
     event: Ints
-    kind: Marks  # GOOD, FRAUD, FAILED or VOIDED
+    kind: Marks  # GOOD, FRAUD, FAILED, VOIDED or PAID
 
     def __len__(self) -> int:
         return len(self.time)
