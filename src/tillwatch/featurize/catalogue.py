@@ -58,9 +58,9 @@ def plan_for(spec: Spec, extent: Extent, only: Sequence[str] | None = None) -> P
         pace = pace_of(extent, spec.domain)
         every, longest = pace.windows, pace.windows[-1]
         lengths = Lengths(every, every[-4:], every[-3::-2][::-1], [longest])
-        derived = [*_asked_for(spec), *_over_time(cast, lengths, longest)]
+        derived = [*_asked_for(spec), *_over_time(cast, lengths, longest, pace.is_busy)]
         if asked := sorted({m[1] for name in only or () if (m := re.search(WINDOW, name))}):
-            derived += _over_time(cast, Lengths(asked, asked, asked, asked), longest)
+            derived += _over_time(cast, Lengths(asked, asked, asked, asked), longest, pace.is_busy)
         elif pace.span < microseconds(WEEKDAYS_NEED) and only is None:
             signals.remove("day_of_week")
         delay = microseconds(spec.labels.delay or "0s")
@@ -136,7 +136,7 @@ def _asked_for(spec: Spec) -> Iterator[Feature]:
         yield from _each(key, "seconds_since_last seconds_since_first")
 
 
-def _over_time(cast: Cast, over: Lengths, longest: str) -> Iterator[Feature]:
+def _over_time(cast: Cast, over: Lengths, longest: str, is_busy: bool) -> Iterator[Feature]:
     actors, groups = cast.actors[:PAIRED_ACTORS], cast.groups[:PAIRED_GROUPS]
     for actor in cast.actors:
         key = [actor]
@@ -163,7 +163,7 @@ def _over_time(cast: Cast, over: Lengths, longest: str) -> Iterator[Feature]:
         for amount in cast.amount:
             yield from _each([actor, amount], "count", over.longest)
             yield from _each([actor], "distinct", over.longest, [amount])
-    for pair in product(actors[:1], actors[1:] + groups):
+    for pair in product([] if is_busy else actors[:1], actors[1:] + groups):
         yield from _each(pair, "seconds_since_first")
     for pair in product(actors[:1], actors[1:] if cast.labelled else ()):
         # A fraud that was odd for its customer tells against the customer, not against its device.

@@ -22,6 +22,11 @@ class Pace:
     horizon: str
     span: int
 
+    @property
+    def is_busy(self) -> bool:
+        """Keys are forgotten within hours, so when two first met says little."""
+        return microseconds(self.horizon) < microseconds("1d")
+
 
 def pace_of(extent: Extent, domain: str | None) -> Pace:
     """The middle half sets the pace, so a stray date changes nothing."""

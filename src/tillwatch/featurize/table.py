@@ -62,7 +62,9 @@ def table_of(plan: Plan, part: Source, matrix: Matrix, with_ids: bool) -> pl.Dat
 def _matrix(builder: Builder, part: Source, note: Callable[[int], None]) -> Matrix:
     plan = builder.plan
     builder.windows.report(part.reports)
-    out = in_small_pages((builder.height, len(part)), np.float32)
+    # One part after another gets the memory that the last gave back, and huge pages are quicker.
+    allocate = in_small_pages if part.places is None else np.empty
+    out = allocate((builder.height, len(part)), np.float32)
 
     def batches() -> Iterator[Batch]:
         for batch in part.batches(plan):

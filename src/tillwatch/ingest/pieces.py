@@ -19,7 +19,7 @@ from tillwatch.ingest.sheet import LONGEST_CELL, Sheet, too_long
 from tillwatch.spec import Formats
 
 # Sizes are those of a table as text.
-PIECE_BYTES = 48 << 20
+PIECE_BYTES = 32 << 20
 BYTES_IN_A_CELL, USUAL_EXPANSION = 8, 5
 
 
