@@ -1,5 +1,134 @@
-"""`tillwatch compare`."""
+"""`tillwatch compare`: a leaderboard of methods on the user's own events."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tillwatch.cli.options import (
+    EventsArgument,
+    JoinOption,
+    JsonOption,
+    LabelOption,
+    LabelsOption,
+    RejectsOption,
+    SpecOption,
+)
+from tillwatch.learn.names import DEFAULT, LEARNER_TITLES, NONE, RESAMPLER_TITLES
+
+if TYPE_CHECKING:
+    from tillwatch.studies.comparison import Comparison
+
+RecipeOption = Annotated[
+    str | None,
+    typer.Option(
+        "--recipe", metavar="NAME", help="Run a published study: listings, chargebacks or clicks."
+    ),
+]
+LearnersOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--learner", metavar="NAME", help=f"Try only this. Repeats. {', '.join(LEARNER_TITLES)}."
+    ),
+]
+ResamplersOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--resampler",
+        metavar="NAME",
+        help=f"Try each learner with this. Repeats. {', '.join(RESAMPLER_TITLES)}.",
+    ),
+]
+BudgetOption = Annotated[
+    float | None,
+    typer.Option(
+        "--budget",
+        metavar="SECONDS",
+        help="Fit for about this long, and skip what is left. Without a recipe it is 120.",
+    ),
+]
+ReportOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML report.")]
+ListsOption = Annotated[
+    Path | None,
+    typer.Option("--lists", metavar="FILE", help="With --recipe clicks: write the block lists."),
+]
 
 
-def compare() -> None:
-    raise NotImplementedError
+def compare(
+    events: EventsArgument,
+    recipe: RecipeOption = None,
+    learner: LearnersOption = None,
+    resampler: ResamplersOption = None,
+    budget: BudgetOption = None,
+    out: ReportOption = Path("comparison.html"),
+    lists: ListsOption = None,
+    spec: SpecOption = None,
+    labels: LabelsOption = None,
+    label: LabelOption = None,
+    join: JoinOption = None,
+    rejects: RejectsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Try other methods beside the default, and rank them by the money that they save."""
+    import json
+
+    from tillwatch.cli.compare_output import comparison_lines
+    from tillwatch.cli.terminal import showing_progress
+    from tillwatch.errors import InputError
+    from tillwatch.ingest import describe, open_events
+    from tillwatch.model.secret import Secret
+    from tillwatch.output import check_target
+    from tillwatch.report.pages import EXTENSIONS, write_report
+    from tillwatch.spec import Spec
+    from tillwatch.studies import compare as comparing
+    from tillwatch.studies.recipes import write_lists
+
+    choices = (recipe, budget, learner or (), resampler or ())
+    comparing.candidates(*choices)
+    check_target(out, events, EXTENSIONS)
+    if lists:
+        if recipe != "clicks":
+            raise InputError("block lists come from the clicks recipe. Add --recipe clicks.")
+        check_target(lists, [*events, *filter(None, [spec])], [".toml"])
+    secret = Secret.new()
+    with showing_progress() as progress:
+        found = open_events(
+            events,
+            Spec.given(spec),
+            labels=labels,
+            label=label,
+            joins=join,
+            rejects=rejects,
+            secret=secret.key,
+            purpose="train",
+            progress=progress,
+        )
+        described = describe(found)
+    if not as_json:
+        print(*described, "", sep="\n", flush=True)
+    with showing_progress() as progress:
+        comparison = comparing.compare(found, secret, *choices, progress)
+    reading = {"spec": [spec], "labels": labels, "label": [label], "join": join}
+    comparison["command"] = _training(comparison, events, reading | {"rejects": [rejects]})
+    write_report(comparison, out)
+    wrote = [f"Wrote the report in {out}."]
+    if lists:
+        wrote.append(
+            f"Wrote the block lists in {lists}: {write_lists(comparison, lists):,} in all."
+        )
+    print(json.dumps(comparison) if as_json else "\n".join([*comparison_lines(comparison), *wrote]))
+
+
+def _training(
+    comparison: "Comparison", events: list[str], options: Mapping[str, Sequence[object] | None]
+) -> str:
+    """The command that trains the winner on the same events, read in the same way."""
+    import shlex
+
+    winner, words = comparison["winner"], ["tillwatch", "train", *events]
+    for option, values in options.items():
+        words += [word for value in values or () if value for word in (f"--{option}", str(value))]
+    for option, usual in (("learner", DEFAULT), ("resampler", NONE)):
+        words += [f"--{option}", winner[option]] * (winner[option] != usual)
+    return shlex.join([*words, "--out", "model"])

@@ -104,7 +104,7 @@ class Adviser:
 
 @dataclass(frozen=True)
 class Panel:
-    """The scorer of every method but the default: a weighted sum of opinions, often of one."""
+    """The scorer of every method but the default: a weighted sum of opinions."""
 
     kind: ClassVar[str] = "panel"
     advisers: list[Adviser]

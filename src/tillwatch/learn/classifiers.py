@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Ridge
 
 from tillwatch.learn.boosting import fit_each
 from tillwatch.learn.calibration import Blend, probability
@@ -18,11 +18,11 @@ class _ByMargin(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class LeastSquares(_ByMargin):
-    """Linear regression on 0/1 labels."""
+    """Linear regression on 0/1 labels, with just enough penalty to tame near-copies of a column."""
 
     def fit(self, rows: Any, labels: Any) -> Self:
         self.classes_, target = np.unique(labels, return_inverse=True)
-        line = LinearRegression().fit(np.asarray(rows, np.float64), target - 0.5)
+        line = Ridge(alpha=1.0).fit(np.asarray(rows, np.float64), target - 0.5)
         self.coef_, self.intercept_ = line.coef_, line.intercept_
         return self
 

@@ -27,7 +27,8 @@ def of_neighbours(model: Any, rows: Singles, fraud: np.ndarray) -> Neighbours:
     # Shuffled, so that a point's place does not tell which event it was.
     order = np.lexsort(rounded(rows).T)[np.random.default_rng(0).permutation(len(rows))]
     points = np.ascontiguousarray(rounded(rows[order]).T)
-    return Neighbours(points, fraud[order], np.array(min(model.n_neighbors, len(rows))))
+    count = min(model.n_neighbors, np.bincount(fraud).min())  # or the rarer class could never win
+    return Neighbours(points, fraud[order], np.array(count))
 
 
 def of_svm(model: Any, rows: Singles, fraud: np.ndarray) -> Kernel:

@@ -23,6 +23,7 @@ class Learner:
     gives: str  # what the formula's values are: one of `advisers.LINKS`
     most_rows: int = 100_000
     most_features: int = 64
+    balances: bool = False  # the classes, by itself
 
     def estimator(self, **parameters: Any) -> Any:
         """A new scikit-learn classifier, seeded."""
@@ -57,7 +58,7 @@ LEARNERS = {
     ),
     "svm": Learner(
         "sklearn.svm.SVC",
-        {"class_weight": "balanced"},  # or rare fraud is all given up as noise
+        {},
         exports.of_svm,
         gives="margin",
         most_rows=6_000,
@@ -103,6 +104,7 @@ LEARNERS = {
         gives="margin",
         most_rows=30_000,
         most_features=32,
+        balances=True,
     ),
     "balanced-forest": Learner(
         "imblearn.ensemble.BalancedRandomForestClassifier",
@@ -110,6 +112,7 @@ LEARNERS = {
         exports.of_forest,
         gives="balanced share",
         most_rows=30_000,
+        balances=True,
     ),
     "bayesian-network": Learner(
         "tillwatch.learn.bayesian_network.BayesianNetwork",

@@ -16,25 +16,17 @@ from tillwatch.learn.lessons import CannotRun, Lesson, Note, side_by_side
 from tillwatch.learn.names import DEFAULT, LEARNER_TITLES, NONE, RESAMPLER_TITLES, STACK
 from tillwatch.learn.preparation import Preparation
 from tillwatch.learn.resamplers import RESAMPLERS
-from tillwatch.learn.scorers import Scorer
 from tillwatch.learn.trees import Floats
 from tillwatch.spec.names import suggestion
 from tillwatch.windows.terms import Ints, Matrix
 
 
 class Fit(Protocol):
-    @property
-    def base(self) -> float:
-        """The log-odds of fraud that its opinions start from."""
-
     def opinions(self, matrix: Matrix) -> Floats:
         """One row or more, with a column for each event."""
 
     def calibration(self, opinions: Floats, fraud: np.ndarray, weights: Floats) -> Blend:
         """From the opinions of fits like this one, on rows that they never saw."""
-
-    def scorer(self, blend: Blend) -> tuple[Scorer, Ints]:
-        """The scorer, and the features that its matrix must hold."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +60,10 @@ class Method:
         learner, resampler = LEARNERS[self.learner], RESAMPLERS[self.resampler]
         return min(learner.most_rows // resampler.growth, resampler.most_rows)
 
-    def adapted(self, lesson: Lesson) -> list[str]:
-        """What the method must leave out of this lesson, in sentences."""
+    def adapted(self, features: int, rows: int) -> list[str]:
+        """What the method must leave out of so large a table, in sentences."""
         if self == COMMITTEE:
             return []
-        features, rows = lesson.matrix.shape
         said = []
         for member in self.members:
             most = LEARNERS[member.learner].most_features
@@ -86,8 +77,10 @@ class Method:
     def fit_each(self, courses: Sequence["Course"], progress: Note) -> list[Fit]:
         if self == COMMITTEE:
             return [*boosting.fit_each([course.lesson for course in courses], progress)]
+        return [*self.advice(courses, progress)]
 
-        def fit(course: Course, note: Note) -> Fit:
+    def advice(self, courses: Sequence["Course"], progress: Note) -> list["Advice"]:
+        def fit(course: Course, note: Note) -> Advice:
             advisers: list[Adviser] = []
             for member in self.members:
                 note(len(advisers) / len(self.members))
@@ -141,7 +134,6 @@ class Advice:
     """With several advisers this is a stack, and its calibration is the model above them."""
 
     advisers: list[Adviser]
-    base = 0.0
 
     def opinions(self, matrix: Matrix) -> Floats:
         return np.array([adviser.opinion(matrix) for adviser in self.advisers])
@@ -149,8 +141,11 @@ class Advice:
     def calibration(self, opinions: Floats, fraud: np.ndarray, weights: Floats) -> Blend:
         return Blend.of_strangers(opinions, fraud, weights)
 
-    def scorer(self, blend: Blend) -> tuple[Scorer, Ints]:
-        used = np.unique(np.concatenate([one.preparation.source for one in self.advisers]))
-        places = np.searchsorted(used, np.arange(used[-1] + 1))
-        advisers = [adviser.reading(places) for adviser in self.advisers]
-        return Panel(advisers, blend.weights, blend.shift), used
+
+def panel_of(fits: Sequence[Advice], blend: Blend) -> tuple[Panel, Ints]:
+    """The scorer of their blended mean, and the features that its matrix must hold."""
+    advisers = [adviser for fit in fits for adviser in fit.advisers]
+    used = np.unique(np.concatenate([adviser.preparation.source for adviser in advisers]))
+    places = np.searchsorted(used, np.arange(used[-1] + 1))
+    weights = np.tile(blend.weights, len(fits)) / len(fits)
+    return Panel([adviser.reading(places) for adviser in advisers], weights, blend.shift), used

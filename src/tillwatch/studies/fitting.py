@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from tillwatch.featurize.plan import Plan
+from tillwatch.learn import boosting
 from tillwatch.learn.calibration import Blend
-from tillwatch.learn.lessons import CannotRun, Lesson
-from tillwatch.learn.methods import COMMITTEE, Course, Fit, Method
+from tillwatch.learn.lessons import CannotRun, Lesson, Note
+from tillwatch.learn.methods import COMMITTEE, Course, Fit, Method, panel_of
 from tillwatch.learn.scorers import Scorer
 from tillwatch.learn.trees import Floats
 from tillwatch.policy.costs import Policy
@@ -28,6 +29,10 @@ class Trial:
 
     scores: Floats  # of all examples: out of fold on the fitted ones, and NaN outside both parts
     policy: Policy
+
+
+# Then the scorer with the features that it reads, and its policy.
+Outcome = tuple[Trial, tuple[Scorer, Ints], Policy]
 
 
 @dataclass(frozen=True)
@@ -57,73 +62,75 @@ class Trials:
     def matrix(self) -> Matrix:
         return self.examples.features(self.parts.judged)
 
-    def courses(self, method: Method) -> list[Course]:
-        """One without each fold, and then perhaps one of all the fitted examples.
-
-        The default is judged by the mean of its fits without a fold. That would flatter a lone
-        tree, so other methods are judged by one more fit.
-        """
-        return self._of_folds if method == COMMITTEE else [*self._of_folds, self._of_all]
+    @cached_property
+    def courses(self) -> list[Course]:
+        """One without each fold."""
+        fitted, fraud = self.parts.fitted, self.parts.fraud
+        return [_course(self.examples, self.matrix, fraud, fitted & ~fold) for fold in self.folds]
 
     def opinions(self, fits: Sequence[Fit]) -> Floats:
-        """Of each fold, from the fit that left it out, and of the judged examples."""
-        judged, judges = self.parts.judged, fits[len(self.folds) :] or fits
-        later = np.mean([fit.opinions(self.matrix[:, judged]) for fit in judges], axis=0)
+        """Of each fold, from the fit that left it out. Of the judged examples, from all."""
+        judged = self.parts.judged
+        later = np.mean([fit.opinions(self.matrix[:, judged]) for fit in fits], axis=0)
         opinions = np.full((len(later), len(judged)), np.nan)
         opinions[:, judged] = later
-        for fit, fold in zip(fits, self.folds, strict=False):
+        for fit, fold in zip(fits, self.folds, strict=True):
             opinions[:, fold] = fit.opinions(self.matrix[:, fold])
         return opinions
 
     def of(self, method: Method, progress: Progress = silent) -> Trial:
-        fits = method.fit_each(self.courses(method), lambda done: progress(method.title, done))
+        fits = method.fit_each(self.courses, lambda done: progress(method.title, done))
         return self.calibrated_by(fits[0].calibration, self.opinions(fits))
-
-    def scores(self, method: Method) -> Floats:
-        return self.of(method).scores
 
     def calibrated_by(self, calibration: Calibration, opinions: Floats) -> Trial:
         rows = self.parts.fitted & np.isfinite(opinions).all(axis=0)
         blend, policy = _calibrate(self.examples, calibration, opinions, self.parts.fraud, rows)
         return Trial(blend.scores(opinions), policy)
 
-    @cached_property
-    def _of_folds(self) -> list[Course]:
-        return [self._course(self.parts.fitted & ~fold) for fold in self.folds]
-
-    @cached_property
-    def _of_all(self) -> Course:
-        return self._course(self.parts.fitted)
-
-    def _course(self, rows: Flags) -> Course:
-        return _course(self.examples, self.matrix, self.parts.fraud, rows)
-
 
 def calibrated(examples: Examples, method: Method, progress: Progress = silent) -> Calibrated:
     """Try the method on a later period, then fit it on every example."""
-    trials, everything = Trials(examples, split(examples)), np.ones(len(examples), bool)
-    parts, matrix = trials.parts, examples.features(~everything)
-    whole = _course(examples, matrix, examples.fraud, everything)
+    everything = np.ones(len(examples), bool)
+    trials = Trials(examples, split(examples))
+    whole = Trials(examples, Split(everything, ~everything, examples.fraud))
+    fit = _refitted if method == COMMITTEE else partial(_averaged, method)
+    trial, (scorer, used), policy = fit(trials, whole, lambda done: progress("Fitting", done))
+    progress("Judging", None)
+    plan = examples.plan.only(examples.plan.names[feature] for feature in used)
+    adapted = method.adapted(*whole.matrix.shape)
+    return Calibrated(plan, used, scorer, policy, whole.matrix[used], adapted, trials.parts, trial)
+
+
+def _refitted(trials: Trials, whole: Trials, note: Note) -> Outcome:
+    """One more committee on all examples, which borrows the calibration of the trials."""
+    examples, parts = trials.examples, trials.parts
+    courses = [_course(examples, whole.matrix, examples.fraud, whole.parts.fitted), *trials.courses]
+    final, *fits = boosting.fit_each([course.lesson for course in courses], note)
+    opinions = trials.opinions(fits)
+    trial = trials.calibrated_by(final.calibration, opinions)
+    # The final committee knows the later fraud rate, so must not be corrected for it a second time.
+    opinions[:, parts.judged] += final.base - np.mean([fit.base for fit in fits])
+    held_out = parts.fitted | parts.judged
+    blend, policy = _calibrate(examples, final.calibration, opinions, examples.fraud, held_out)
+    return trial, final.scorer(blend), policy
+
+
+def _averaged(method: Method, trials: Trials, whole: Trials, note: Note) -> Outcome:
+    """The mean of fits without each fold of all examples, calibrated on what they left out.
+
+    A refit could not borrow a calibration: with more rows, an SVM's scale may change tenfold.
+    """
+    examples, count = trials.examples, len(trials.folds)
     try:
-        final, *fits = method.fit_each(
-            [whole, *trials.courses(method)], lambda done: progress("Fitting", done)
-        )
+        fits = method.advice([*trials.courses, *whole.courses], note)
     except CannotRun as why:
         raise CannotRun(
             f"{method.title} cannot learn from these events: {why}. Choose another method."
         ) from why
-
-    progress("Judging", None)
-    opinions = trials.opinions(fits)
-    trial = trials.calibrated_by(final.calibration, opinions)
-    # The final fit knows the later fraud rate, so must not be corrected for it a second time.
-    opinions[:, parts.judged] += final.base - np.mean([fit.base for fit in fits])
-    held_out = parts.fitted | parts.judged
-    blend, policy = _calibrate(examples, final.calibration, opinions, examples.fraud, held_out)
-    scorer, used = final.scorer(blend)
-    plan = examples.plan.only(examples.plan.names[feature] for feature in used)
-    adapted = method.adapted(whole.lesson)
-    return Calibrated(plan, used, scorer, policy, matrix[used], adapted, parts, trial)
+    trial = trials.calibrated_by(Blend.of_strangers, trials.opinions(fits[:count]))
+    opinions, everything = whole.opinions(fits[count:]), whole.parts.fitted
+    blend, policy = _calibrate(examples, Blend.of_strangers, opinions, examples.fraud, everything)
+    return trial, panel_of(fits[count:], blend), policy
 
 
 def _course(examples: Examples, matrix: Matrix, fraud: Flags, rows: Flags) -> Course:

@@ -11,6 +11,7 @@ from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import Events, Extent
+from tillwatch.ingest.spool import Spool
 from tillwatch.learn.methods import COMMITTEE, Method
 from tillwatch.learn.scorers import Scorer
 from tillwatch.model import Model
@@ -25,6 +26,7 @@ from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
 from tillwatch.spec import Spec
 from tillwatch.studies import findings
+from tillwatch.studies.baseline import baseline_of
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.fitting import calibrated
 
@@ -38,20 +40,23 @@ class Fitted:
 
 
 def train(
-    events: Events,
+    events: Events | Spool,
     secret: Secret,
     gibberish: GibberishModel | None = None,
     progress: Progress = silent,
     method: Method = COMMITTEE,
+    *,
+    examples_of: Callable[[Plan, Timeline, Progress], Examples] = Examples.of,
+    history_of: Callable[[Plan, Timeline, Progress], History] = History.of,
 ) -> Model:
+    """`examples_of` and `history_of` pass over every event, so a cluster brings its own."""
     timeline = Timeline(events, secret.key)
     whole = plan_of(timeline.spec, timeline.extent, gibberish)
     book = first_book(whole, timeline.recent)
-    whole = whole.tracking(features_named(book.in_force, whole))
-    examples = Examples.of(whole, timeline, progress)
-    fitted = fit(examples, progress, method, book)
+    examples = examples_of(whole.tracking(features_named(book.in_force, whole)), timeline, progress)
+    fitted = fit(examples, progress, method, book, len(whole.features))
     return assembled(
-        fitted, examples, book, secret, lambda plan: History.of(plan, timeline, progress)
+        fitted, examples, book, secret, lambda plan: history_of(plan, timeline, progress)
     )
 
 
@@ -71,7 +76,8 @@ def assembled(
     else:
         prints = fingerprints(examples.table, plan.spec, secret.key)
         past, spare = Training(Groups.learn(plan, examples.rows(plan)), prints), Spare()
-    return Model(plan, fitted.scorer, fitted.policy, past, secret, report, book, spare)
+    model = Model(plan, fitted.scorer, fitted.policy, past, secret, report, book, spare)
+    return replace(model, baseline=baseline_of(model, examples))
 
 
 def fit(
@@ -79,9 +85,15 @@ def fit(
     progress: Progress = silent,
     method: Method = COMMITTEE,
     book: RuleBook | None = None,
+    features: int | None = None,
 ) -> Fitted:
-    """The report's figures include the book's rules, whose features the examples must have."""
-    found = calibrated(examples, method, progress)
+    """The report's figures include the book's rules, whose features the examples must have.
+
+    Only the first `features` are learnt from: those of rules may count our own declines.
+    """
+    plan = replace(examples.plan, features=examples.plan.features[:features])
+    own = replace(examples, plan=plan, matrix=examples.matrix[:features])
+    found = calibrated(own, method, progress)
     report = findings.of_training(examples, found, book or RuleBook())
     report["method"] = asdict(method) | {"title": method.title, "adapted": found.adapted}
     return Fitted(found.plan, found.scorer, found.policy, report)
