@@ -1,11 +1,12 @@
 """Figures as a manager would say them. The templates use these as filters."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tillwatch.featurize.words import counted, lasting, percent
 from tillwatch.spec import microseconds
@@ -18,9 +19,9 @@ def money(amount: float) -> str:
     return f"{amount:z,.{0 if abs(amount) >= 10 or not amount else 2}f}"
 
 
-def about(value: float) -> str:
+def about(value: float, digits: int = 3) -> str:
     """Three digits are all that an estimate deserves."""
-    value = float(f"{value:.3g}")
+    value = float(f"{value:.{digits}g}")
     if 0 < abs(value) < 0.1:
         return f"{value:.2g}"
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:z.2f}".rstrip("0").rstrip(".")
@@ -37,6 +38,11 @@ def wrappable(name: str) -> Markup:
     return Markup("_<wbr>").join(str(name).split("_"))
 
 
+def coded(text: str) -> Markup:
+    """What a message puts between backticks is a command."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def day(moment: str, with_time: bool = False, with_year: bool = True) -> str:
     """`moment` is as `words.moment` writes it."""
     when = datetime.strptime(moment, "%Y-%m-%d %H:%M UTC")
@@ -45,6 +51,8 @@ def day(moment: str, with_time: bool = False, with_year: bool = True) -> str:
 
 def dates(period: list[str], days: float) -> str:
     first, last = period
+    if first[:10] == last[:10]:
+        return f"{first[11:16]} to {last[11:]} on {day(first)}"
     start = day(first, with_time=days < 3, with_year=first[:4] != last[:4])
     return f"{start} to {day(last, with_time=days < 3)}" + " UTC" * (days < 3)
 
@@ -100,6 +108,7 @@ def cell(value: Any, form: str) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     "about": about,
     "cell": cell,
+    "coded": coded,
     "counted": counted,
     "dates": dates,
     "day": day,

@@ -46,7 +46,7 @@ class Period:
 
 def schedule(examples: Examples, every: str | None) -> tuple[str, list[int]]:
     """The length of a period, and the edges of all. They end with the last mature event."""
-    start, end = _earliest_start(examples), int(examples.time[-1]) + 1
+    start, end = _earliest_start(examples), examples.origin.census.mature_until + 1
     fitting = [one for one in LENGTHS if FEWEST_PERIODS * microseconds(one) <= end - start]
     every = every or [LENGTHS[0], *fitting][-1]
     length = microseconds(every)

@@ -108,7 +108,7 @@ def _judgement(
     is_labelled = replay.decisions["truth"].to_numpy() != UNKNOWN
     hindsight = _hindsight(examples, replay, is_labelled, periods, book)
     judged, time = hindsight.judged, replay.decisions["time"].filter(is_labelled).to_numpy()
-    figures = findings.figures_over(plan, judged, (periods[0].start, periods[-1].end - 1))
+    figures = findings.figures_over(plan, judged, (periods[0].start, int(time[-1])))
     figures |= hindsight.details(key, name_culprits=bool(key and culprits.is_a_business(key)))
     # An event without a label fills the review queue, and matches a rule, like any other.
     queued = replay.decisions["action"].to_numpy() == REVIEW
@@ -117,7 +117,7 @@ def _judgement(
         "optimistic": None,
         "is_sampled": False,
         "unlabelled": int(np.count_nonzero(~is_labelled)),
-        "reviews_a_day": int(queued.sum()) / figures["days"] if figures["days"] else None,
+        "reviews_a_day": int(queued.sum()) * findings.DAY / (periods[-1].end - periods[0].start),
     }
     for rule in figures["rules"]:
         rule["unlabelled"] = int(
