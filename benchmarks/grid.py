@@ -104,7 +104,7 @@ def ours(frame, grids, repeats):
 
 
 if __name__ == "__main__":
-    size = int(sys.argv[1]) if sys.argv[1:] else listings.TUNING_ROWS
+    size = int(sys.argv[1]) if sys.argv[1:] else 1000
     events = read_events(simulate("listings", 2 * size).events, secret=bytes(16), purpose="train")
     frame = listings.inputs(Study(Timeline(events, bytes(16)), silent, None))[0]
     frame = frame[np.arange(min(size, len(frame)))]

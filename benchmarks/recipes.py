@@ -2,8 +2,8 @@
 
     python benchmarks/recipes.py DATA [listings|chargebacks|clicks ...]
 
-DATA is the folder of public data that docs/figures.md describes. The output is the tables of
-docs/recipes.md. All three take about five minutes.
+DATA is the folder of public data that docs/figures.md describes. It prints every table of each
+comparison, of which docs/recipes.md shows the main ones. All three take about two minutes.
 """
 
 import sys

@@ -6,7 +6,7 @@ import pytest
 
 from tillwatch.learn.learners import LEARNERS
 from tillwatch.learn.resamplers import Resampler
-from tillwatch.studies.recipes import listings
+from tillwatch.studies.recipes import grid, listings
 from tillwatch.studies.recipes.grid import Trained, folds_of, search
 from tillwatch.studies.recipes.measures import recall
 from tillwatch.studies.recipes.steps import Prepared
@@ -33,6 +33,17 @@ def test_a_fold_is_resampled_once_for_all_learners_and_settings(noisy, monkeypat
     grids = {"tree": {"max_depth": (1, 2)}, "logistic": {"C": (0.1, 1)}}
     search(folds_of(noisy, listings.STEPS, repeats=2), "oversample", grids, recall)
     assert len(calls) == 10
+
+
+def test_processes_find_what_one_does(noisy, monkeypatch):
+    def out_of_fold():
+        found = search(folds_of(noisy, listings.STEPS), "none", {"tree": {}}, recall)
+        return found["tree"].out_of_fold.tolist()
+
+    alone = out_of_fold()
+    monkeypatch.setattr(grid, "ROWS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(grid, "CORES", 2)
+    assert out_of_fold() == alone
 
 
 def test_a_setting_that_cannot_run_loses_and_a_learner_with_no_other_gives_its_reason(noisy):

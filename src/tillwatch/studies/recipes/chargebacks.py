@@ -5,6 +5,9 @@ Transactions": four techniques, month by month, judged by Economic Efficiency.
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+from scipy.special import logit
+
 from tillwatch.featurize.plan import Feature
 from tillwatch.featurize.words import counted
 from tillwatch.learn.methods import COMMITTEE, Method
@@ -94,7 +97,12 @@ def _techniques(
 
     note = study.stage(stage)
     experiment = Experiment.of(frame, STEPS, parts.fitted, parts.judged)
-    return experiment, *experiment.run(NONE, GRIDS, efficiency, note)
+    outcomes, reasons = experiment.run(NONE, GRIDS, efficiency, note)
+    # A fold's sample may hold less fraud than the final one, and a cut-off must carry over.
+    in_folds = np.mean([fold.training.fraud.mean() for fold in experiment.folds])
+    for outcome in outcomes.values():
+        outcome.opinions[parts.fitted] += logit(outcome.trained.rate) - logit(in_folds)
+    return experiment, outcomes, reasons
 
 
 def _column(

@@ -76,7 +76,8 @@ def measures(
         {"Model": "text", "AUC": "number", "Sensitivity": "share", "Specificity": "share"}
         | {"AUC in the folds": "number", "Sensitivity in the folds": "share"},
         [(name, *on_test[name], *in_folds[name][:2]) for name in opinions],
-        f"Sensitivity is the share of {target.noun}s that are found.{chosen}",
+        f"Sensitivity is the share of {target.noun}s that are found. The recipe's folds are drawn "
+        f"at random, which flatters it there beside the default.{chosen}",
         headline=True,
     )
     exhibits.table(

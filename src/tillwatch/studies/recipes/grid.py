@@ -5,7 +5,9 @@ settings. An ensemble grows from one size to the next, where `GridSearchCV` star
 """
 
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,8 +34,8 @@ Measure = Callable[[Frame, Floats], float]  # of opinions on checked rows; highe
 FOLDS, SIZE = 5, "n_estimators"
 # Grown, these are what they would be if fitted at once. A balanced forest draws other seeds.
 GROWING = ("forest", "boosting", "easy-ensemble")
-# Below this many training rows in all, starting processes takes longer than the fits.
-ROWS_WORTH_PROCESSES = 10_000
+# Below this many rows in all fits together, starting processes takes longer than they would save.
+ROWS_WORTH_PROCESSES = 150_000
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,21 @@ def folds_of(frame: Frame, steps: Sequence[str], repeats: int = 1) -> list[Fold]
     return [Fold(frame[own], frame[others], others).then(steps) for own, others in parts]
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """A grid tries settings that do not suit the rows. Their scores say so well enough."""
+    with warnings.catch_warnings():
+        for kind in (UserWarning, RuntimeWarning):
+            warnings.simplefilter("ignore", kind)
+        try:
+            yield
+        except ValueError as refusal:  # how scikit-learn says that it cannot go on
+            raise CannotRun(str(refusal).rstrip(".")) from refusal
+
+
 def resampled(training: Frame, resampler: str) -> tuple[Singles, Flags]:
-    try:
+    with _quietly():
         return RESAMPLERS[resampler].resample(training.values, training.fraud, training.categories)
-    except ValueError as refusal:
-        raise CannotRun(str(refusal).rstrip(".")) from refusal
 
 
 @dataclass(frozen=True)
@@ -73,18 +85,14 @@ class Trained:
     @classmethod
     def on(cls, rows: Singles, fraud: Flags, learner: str, model: Any) -> Self:
         kept = sampled(fraud, LEARNERS[learner].most_rows)
-        try:
+        with _quietly():
             model.fit(rows[kept].astype(np.float64), fraud[kept].astype(np.int8))
-        except ValueError as refusal:  # how scikit-learn says that the rows do not suit it
-            raise CannotRun(str(refusal).rstrip(".")) from refusal
         return cls(learner, model, float(fraud[kept].mean()))
 
     def opinions(self, values: Singles) -> Floats:
         """Roughly log-odds, and above zero just where the model predicts fraud."""
-        try:
+        with _quietly():
             opinions = np.asarray(self._opinions(values.astype(np.float64)))
-        except ValueError as refusal:
-            raise CannotRun(str(refusal).rstrip(".")) from refusal
         if not np.isfinite(opinions).all():
             raise CannotRun("its scores are not numbers, as when no column varies in a fold")
         return opinions
@@ -131,7 +139,8 @@ def search(
     note: Note = lambda done: None,
 ) -> dict[str, Tuned | str]:
     """For each learner, its best settings or the reason why it cannot run."""
-    is_large = sum(len(fold.training) for fold in folds) >= ROWS_WORTH_PROCESSES
+    candidates = sum(len(ParameterGrid(grid)) for grid in grids.values())
+    is_large = candidates * sum(len(fold.training) for fold in folds) >= ROWS_WORTH_PROCESSES
     parallel = Parallel(CORES if is_large else 1, return_as="generator", max_nbytes=None)
     tried: list[dict[str, Tried]] = []
     for found in parallel(delayed(_try_all)(fold, resampler, grids) for fold in folds):

@@ -48,7 +48,8 @@ def measures(exhibits: Exhibits, later: str, on_holdout: Figures, on_later: Figu
             {"Method": "text"} | MEASURES,
             [(method.title, *own.values()) for method, own in figures.items()],
             f"{note} An event is flagged where its model says fraud is the likelier, whatever "
-            "the amount; the leaderboard decides by money instead.",
+            "the amount; the leaderboard decides by money instead. The default is fitted without "
+            "the holdout here, as the others are.",
         )
 
 
