@@ -12,7 +12,9 @@ from tillwatch.cli.options import (
     JsonOption,
     LabelOption,
     LabelsOption,
+    LearnerOption,
     RejectsOption,
+    ResamplerOption,
     SpecOption,
 )
 from tillwatch.cli.score import RulesOption
@@ -29,10 +31,6 @@ TopOption = Annotated[
     typer.Option("--top", metavar="K", help="How many keys a day your team can check."),
 ]
 ReportOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML report.")]
-LearnerOption = Annotated[str, typer.Option("--learner", metavar="NAME", help="As for `train`.")]
-ResamplerOption = Annotated[
-    str, typer.Option("--resampler", metavar="NAME", help="As for `train`.")
-]
 
 
 def backtest(

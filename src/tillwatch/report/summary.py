@@ -149,7 +149,3 @@ def _table(columns: Mapping[str, tuple[str, str]], rows: Sequence[Data]) -> list
         width = max(map(len, cells))
         aligned.append([c.ljust(width) if form == "text" else c.rjust(width) for c in cells])
     return ["  " + "  ".join(line) for line in zip(*aligned, strict=True)]
-
-
-def full_text(report: Data) -> str:
-    return "\n".join(summary(report))

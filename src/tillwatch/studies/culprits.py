@@ -16,7 +16,6 @@ from tillwatch.ingest.words import words
 from tillwatch.spec import Spec
 from tillwatch.spec.names import suggestion
 
-# What a business answers for is not a buyer's private matter.
 BUSINESSES = {"seller", "publisher", "vendor", "merchant", "affiliate", "partner", "terminal"}
 BUYERS = ("card", "entity", "email", "ip")
 
@@ -53,8 +52,10 @@ def buyer_columns(spec: Spec) -> list[str]:
     return [column for role in BUYERS for column in spec.having(role)]
 
 
-def is_a_business(key: Key) -> bool:
-    return key.kind == "group" or bool(BUSINESSES & set(words(key.column)))
+def may_be_named(spec: Spec, key: Key) -> bool:
+    """In a report: a business or a group, but never a buyer or a way to reach someone."""
+    is_a_business = spec.columns[key.column] == "entity" and BUSINESSES & set(words(key.column))
+    return key.kind == "group" or bool(is_a_business)
 
 
 def keyed(key: Key, table: pl.DataFrame) -> pl.DataFrame:

@@ -109,7 +109,9 @@ def _judgement(
     hindsight = _hindsight(examples, replay, is_labelled, periods, book)
     judged, time = hindsight.judged, replay.decisions["time"].filter(is_labelled).to_numpy()
     figures = findings.figures_over(plan, judged, (periods[0].start, int(time[-1])))
-    figures |= hindsight.details(key, name_culprits=bool(key and culprits.is_a_business(key)))
+    figures |= hindsight.details(
+        key, name_culprits=bool(key and culprits.may_be_named(plan.spec, key))
+    )
     # An event without a label fills the review queue, and matches a rule, like any other.
     queued = replay.decisions["action"].to_numpy() == REVIEW
     queued &= findings.went_through(plan.spec, replay.table)
@@ -124,7 +126,8 @@ def _judgement(
             np.count_nonzero(~is_labelled[replay.matches.get(rule["name"], [])])
         )
     rows = [_of_period(period, judged, period.within(time)) for period in periods]
-    if key is None:
+    # Where most events are waste, as in a click log, every key has some every day.
+    if key is None or (top is None and judged.fraud.mean() > 0.5):
         return {"judged": figures, "periods": rows, "top_keys": None}
     keys = key.derive(hindsight.table[key.column])
     scored = {"time": time, "key": keys, "score": judged.scores, "fraud": judged.fraud}
