@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from tillwatch.api.metrics import Metrics
 from tillwatch.live import Service, StoreError
+from tillwatch.live.messages import Later
 from tillwatch.live.service import Request, Result
 
 MOST_WAITING, FULL_BATCH = 4096, 256
@@ -22,6 +24,7 @@ class Desk:
         self._service, self._metrics = service, metrics
         self._requests: list[Request] = []
         self._callers: list[tuple[asyncio.Future[list[Result]], int]] = []
+        self._replays = ThreadPoolExecutor(1, "tillwatch-replay")
 
     def submit(self, requests: Sequence[Request]) -> asyncio.Future[list[Result]]:
         if len(self._requests) + len(requests) > MOST_WAITING:
@@ -46,14 +49,25 @@ class Desk:
     def _decide(self) -> None:
         requests, callers = self._requests, self._callers
         self._requests, self._callers = [], []
-        results: list[Result] = [StoreError(NOT_READY)] * len(requests)
+        results: Sequence[Result | Later] = [StoreError(NOT_READY)] * len(requests)
         try:
             if self._service.is_ready:
-                results = self._service.handle(requests)
+                results = self._service.begin(requests)
                 self._metrics.count(results)
         finally:
             start = 0
             for caller, size in callers:
-                if not caller.done():
-                    caller.set_result(results[start : start + size])
+                self._answer(caller, results[start : start + size])
                 start += size
+
+    def _answer(
+        self, caller: asyncio.Future[list[Result]], results: Sequence[Result | Later]
+    ) -> None:
+        """An id that the model was trained on replays its history, which no other waits for."""
+        if caller.done():
+            return
+        if any(isinstance(result, Later) for result in results):
+            late = caller.get_loop().run_in_executor(self._replays, self._service.finish, results)
+            late.add_done_callback(lambda _: self._answer(caller, late.result()))
+        else:
+            caller.set_result(self._service.finish(results))

@@ -10,7 +10,7 @@ from tillwatch.featurize.sentences import sentence
 from tillwatch.model.reasons import NEUTRAL, story_of
 from tillwatch.report.charts import Bar
 
-MOST_BARS, LEAST_WEIGHT = 7, 0.05
+MOST_BARS, LEAST_WEIGHT = 6, 0.05
 
 
 def weighed(reading: Reading, event: Stored, features: Mapping[str, float | None]) -> list[Bar]:

@@ -76,8 +76,9 @@ class Follower:
         if to == at:
             return None
         # By each report's case. The other way round, every open case would be read.
-        is_open = sa.select(CASES.c.is_open).where(CASES.c.event == REPORTS.c.event)
-        told = sa.select(REPORTS.c.event).distinct().where(is_open.scalar_subquery())
+        may_change = sa.select(CASES.c.is_open | (CASES.c.cause == "outcome"))
+        may_change = may_change.where(CASES.c.event == REPORTS.c.event)
+        told = sa.select(REPORTS.c.event).distinct().where(may_change.scalar_subquery())
         told = told.where(REPORTS.c.number >= at.reports, REPORTS.c.number < to.reports)
         new = self._reading.events(connection, numbers)
         reported = self._reading.events(connection, connection.scalars(told).all())
@@ -85,7 +86,7 @@ class Follower:
 
         def write(connection: Connection) -> None:
             cases.add(connection, opened)
-            reviews.close_reported(connection, [*new, *reported])
+            reviews.follow_reports(connection, [*new, *reported])
 
         return Step(to, write)
 

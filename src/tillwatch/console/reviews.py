@@ -40,7 +40,7 @@ class Review(Struct):
     status: Literal["open", "closed"] = "open"
     action: Literal["approve", "decline"] | None = None
     verdict: Literal["good", "fraud"] | None = None
-    cause: Literal["verdict", "deadline", "report"] | None = None
+    cause: Literal["verdict", "deadline", "label", "outcome"] | None = None
     analyst: str | None = None
     closed: datetime | None = None
     deadline: datetime | None = None
@@ -99,14 +99,18 @@ def judge(service: Service, who: str, verdict: str, seen: Mapping[int, int]) -> 
     _take_reports(service)
 
 
-def close_reported(connection: Connection, events: Sequence[Stored]) -> None:
+def follow_reports(connection: Connection, events: Sequence[Stored]) -> None:
     """A review needs no analyst once a label has come from elsewhere, or the event is stopped."""
-    known = {event.number: event for event in events if event.label or event.is_stopped}
-    for number, case in cases.of(connection, list(known)).items():
-        event = known[number]
-        if case.is_open:
-            action = "decline" if event.is_fraud or event.is_stopped else "approve"
-            _close(connection, event, case.version, action=action, cause="report")
+    known = cases.of(connection, [event.number for event in events])
+    for event in events:
+        case = known[event.number]
+        if case.is_open and event.label:
+            action = "decline" if event.is_fraud else "approve"
+            _close(connection, event, case.version, action=action, cause="label")
+        elif case.is_open and event.is_stopped:  # The shop said so, and need not be told.
+            cases.close(connection, event.number, case.version, closed=now(), cause="outcome")
+        elif case.cause == "outcome" and not (event.label or event.is_stopped):
+            cases.reopen(connection, event.number, case.version)  # A failed payment went through.
 
 
 def close_overdue(service: Service) -> int:
@@ -114,7 +118,7 @@ def close_overdue(service: Service) -> int:
     with service.database.transaction() as connection:
         due = {c.event: c for c in cases.by_deadline(connection, AT_ONCE, until=now())}
         events = Reading(service.model).events(connection, list(due)) if due else []
-        close_reported(connection, events)
+        follow_reports(connection, events)
         for event in events:
             case = due[event.number]
             if _close(connection, event, case.version, action=case.fallback, cause="deadline"):
@@ -149,6 +153,7 @@ def _overtaken(connection: Connection, event: Stored) -> str:
     what = {
         "verdict": f"{case.who} judged {event.id} as {case.verdict}",
         "deadline": f"{event.id} was {case.action}d at its deadline",
-        "report": f"a report closed the review of {event.id}",
+        "label": f"{event.id} was labelled",
+        "outcome": f"{event.id} was reported as {event.outcome}",
     }.get(case.cause, f"the review of {event.id} changed")
     return f"while you looked, {what}. Nothing was changed. Look again before you overrule that."

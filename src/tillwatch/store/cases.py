@@ -29,6 +29,11 @@ def close(connection: Connection, event: int, version: int, **how: Any) -> bool:
     return connection.execute(statement.returning(CASES.c.event)).first() is not None
 
 
+def reopen(connection: Connection, event: int, version: int) -> None:
+    unchanged = CASES.update().where(CASES.c.event == event, CASES.c.version == version)
+    connection.execute(unchanged.values(version=version + 1, is_open=True, cause=None, closed=None))
+
+
 def of(connection: Connection, events: Sequence[int]) -> dict[int, Any]:
     rows = connection.execute(CASES.select().where(CASES.c.event.in_(events)))
     return {row.event: row for row in rows}

@@ -59,14 +59,14 @@ CASES = Table(
     "cases",
     SCHEMA,
     _key("event", SERIAL),
-    *_needed(Integer, "version"),  # counts its closings, so that none overwrites another unseen
+    *_needed(Integer, "version"),  # counts its changes, so that none overwrites another unseen
     *_needed(Boolean, "is_open"),
     *_needed(Double, "risk"),
     Column("deadline", BigInteger),
     Column("fallback", Text),  # the action at the deadline
     Column("action", Text),
     Column("verdict", Text),
-    Column("cause", Text),  # of the closing: verdict, deadline or report
+    Column("cause", Text),  # of the closing: verdict, deadline, label or outcome
     Column("who", Text),
     Column("closed", BigInteger),
     Index("ix_cases_risk", "is_open", "risk", "event"),

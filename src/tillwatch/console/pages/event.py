@@ -19,6 +19,7 @@ from tillwatch.ingest.columns import TIMES
 from tillwatch.live import NotFoundError
 from tillwatch.live.layout import features_of
 from tillwatch.live.messages import LABELS, TIMEOUT, VERDICT, now
+from tillwatch.model.reasons import LOWERS
 from tillwatch.report import charts
 from tillwatch.store import audit, cases, log
 
@@ -39,6 +40,7 @@ def show(visit: Visit) -> Response:
     if (case := known.get(event.number)) and case.is_open and visit.user.role == "analyst":
         console.presence.look(visit.who, event.number)
     bars = weighed(reading, event, features)
+    charted = {bar.label for bar in bars if row.model == reading.model.version}
     return visit.page(
         "event.html",
         event=event,
@@ -46,6 +48,7 @@ def show(visit: Visit) -> Response:
         cases=known,
         other=console.presence.others(visit.who).get(event.number),
         chart=bars and charts.bars(bars, as_factor),
+        uncharted=[said for said in event.reasons if said.removeprefix(LOWERS) not in charted],
         decided_by=row.model,
         live=reading.model.version,
         ring=ring,

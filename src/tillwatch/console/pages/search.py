@@ -30,7 +30,8 @@ def find(visit: Visit) -> Response:
         events = reading.of_rows(connection, list(rows.values()))
         found = _keys_like(connection, reading, text)
         behind = following.behind(connection)
-    if len(events) + len(found) == 1:
+    # A wider group must not pass for the value that was typed.
+    if len(events) + len(found) == 1 and all(reading.is_own(link.key) for link in found):
         return visit.go(f"/events/{events[0].number}" if events else _path(next(iter(found))))
     return visit.page("search.html", events=events, found=found, keys=reading.keys, behind=behind)
 
