@@ -93,18 +93,14 @@ def serve(
 def run(console: "Console", address: "Address") -> None:
     """With its log on standard error."""
     import logging
-    import sys
 
     from tillwatch.api import server
-    from tillwatch.cli.terminal import COMPILING
-    from tillwatch.jit import on_first_compilation
 
     lines = logging.StreamHandler()
     lines.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.getLogger("tillwatch").addHandler(lines)
     logging.getLogger("tillwatch").setLevel(logging.INFO)
-    with on_first_compilation(lambda: print(COMPILING, file=sys.stderr)):
-        server.serve(console, address, lambda line: print(line, flush=True))
+    server.serve(console, address, lambda line: print(line, flush=True))
 
 
 def existing_store(model: Path, db: str | None) -> "Database":
