@@ -1,26 +1,37 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+# What to install. CI gives a built wheel.
+PACKAGE ?= -e .
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo test check pin
+.PHONY: install demo test check bench pin
 
-install: .venv/.installed
+install: $(VENV)/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) $(PACKAGE)
+	touch $@
+
+$(VENV)/.with-%: $(VENV)/.installed
+	$(PIP) $(PACKAGE)"[$*]"
 	touch $@
 
 demo: install
 	$(BIN)/tillwatch demo
 
-test: install
-	$(BIN)/pytest
+test: $(VENV)/.with-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-check: install
+check: $(VENV)/.with-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.with-bench
+	$(BIN)/python benchmarks/everything.py
 
 # Move every pin to the newest version that pyproject.toml allows.
 pin:

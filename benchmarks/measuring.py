@@ -1,28 +1,45 @@
-"""Time and peak memory, as every benchmark takes them."""
+"""Time and peak memory, as every benchmark takes them. The memory figures need Linux."""
 
-import os
+import multiprocessing
+import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+# A child is charged with the peak of the process that started it, so a small one does that.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-def run_process(*arguments):
-    """The seconds that a program takes, and its peak resident bytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"failed: {arguments}")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+class Cost(NamedTuple):
+    seconds: float
+    peak: float | None = None  # bytes
 
 
-def run_command(*arguments):
-    return run_process(sys.executable, "-m", "tillwatch", *arguments)
+def run_process(*arguments, runs=1):
+    """The median seconds that a program takes, and its peak resident memory."""
+    costs = []
+    for _ in range(runs):
+        command = [sys.executable, "-S", "-c", LAUNCHER, *map(str, arguments)]
+        seconds, peak = map(float, subprocess.check_output(command).split())
+        costs.append(Cost(seconds, peak * 1024))
+    return Cost(*map(median, zip(*costs, strict=True)))
 
 
-def best_of(function, *arguments, calls=1, runs=3):
-    """The seconds of one call, in the fastest of a few runs after one to warm up."""
+def run_command(*arguments, runs=1):
+    return run_process(sys.executable, "-m", "tillwatch", *arguments, runs=runs)
+
+
+def time_of(function, *arguments, calls=1, runs=3):
+    """The seconds of one call, in the median of a few runs after one to warm up."""
     function(*arguments)
     times = []
     for _ in range(runs):
@@ -30,25 +47,41 @@ def best_of(function, *arguments, calls=1, runs=3):
         for _ in range(calls):
             function(*arguments)
         times.append((time.perf_counter() - start) / calls)
-    return min(times)
+    return Cost(median(times))
+
+
+def apart(function, make, *arguments, **options):
+    """`time_of(function, make(*arguments))` in a new process, with its peak above that input."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_with_peak, function, make, arguments, options).result()
+
+
+def _with_peak(function, make, arguments, options):
+    given = make(*arguments)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _memory("VmRSS")
+    return Cost(time_of(function, given, **options).seconds, _memory("VmHWM") - before)
+
+
+def _memory(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 
 class Table:
     """Prints each measurement beside the fastest of its peers, as a row of Markdown."""
 
     def __init__(self):
-        print("| Feature | Through | Input | Time | Peak memory | Beside | Its time | Ratio |")
-        print("| --- | --- | --- | ---: | ---: | --- | ---: | ---: |", flush=True)
+        print("| Feature | Through | Input | Time | Peak | Beside | Its time | Its peak | Speed |")
+        print("| --- | --- | --- | ---: | ---: | --- | ---: | ---: | ---: |", flush=True)
 
-    def add(self, feature, through, given, seconds, peers, peak=None):
-        peer = min(peers, key=peers.get)
-        memory = "" if peak is None else f"{peak / 1e6:,.0f} MB"
-        cells = feature, through, given, shown(seconds), memory, peer, shown(peers[peer])
-        print(f"| {' | '.join(cells)} | {peers[peer] / seconds:.2f} |", flush=True)
+    def add(self, feature, through, given, ours, peers):
+        name = min(peers, key=lambda name: peers[name].seconds)
+        cells = feature, through, given, *_shown(ours), name, *_shown(peers[name])
+        print(f"| {' | '.join(cells)} | {peers[name].seconds / ours.seconds:.2f} |", flush=True)
 
 
-def shown(seconds):
-    unit, scale = next(
-        u for u in (("s", 1), ("ms", 1e3), ("µs", 1e6)) if seconds * u[1] >= 1 or u[1] == 1e6
-    )
-    return f"{seconds * scale:.3g} {unit}"
+def _shown(cost):
+    units = (("s", 1), ("ms", 1e3), ("µs", 1e6))
+    unit, scale = next((unit for unit in units if cost.seconds * unit[1] >= 1), units[-1])
+    peak = "" if cost.peak is None else f"{cost.peak / 1e6:,.0f} MB"
+    return f"{cost.seconds * scale:.3g} {unit}", peak

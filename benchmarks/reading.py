@@ -1,80 +1,44 @@
-"""Time reading and typing a clean CSV, with nothing known of it, beside plain Polars.
+"""Reading and typing a CSV file, with nothing known of it, beside plain Polars."""
 
-python benchmarks/reading.py [ROWS]
-"""
-
+import argparse
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
-import numpy as np
-import polars as pl
+import inputs
+import polars_peer
+from measuring import Table, apart, run_command, run_process
 
 from tillwatch.ingest import read_events
 
-ROUNDS = 5
+
+def read(path):
+    return read_events(path, secret=bytes(16), purpose="train")
 
 
-def tables(rows: int) -> dict[str, pl.DataFrame]:
-    """Made-up orders, which are mostly text, and clicks, which are all numbers."""
-    random = np.random.default_rng(0)
-    seconds = pl.Series(np.sort(random.integers(0, 90 * 86_400, rows)) + 1_700_000_000)
-    times = pl.from_epoch(seconds).dt.strftime("%Y-%m-%d %H:%M:%S")
-    who = pl.lit(pl.Series(random.integers(0, rows // 5 + 1, rows)))
-    rare = (random.random(rows) < 0.01).astype(np.int8)
-    orders = pl.select(
-        order_id=pl.int_range(rows),
-        created_at=times,
-        total=random.lognormal(3.5, 1, rows).round(2),
-        customer_id=pl.format("cus_{}", who),
-        email=pl.format("buyer{}@example.org", who),
-        ip=pl.format("10.{}.{}.{}", who // 65_536 % 256, who // 256 % 256, who % 256),
-        address=pl.format("{} High Street", who % 9_000),
-        country=pl.Series(["US", "DE", "BR", "IN"]).gather(random.integers(0, 4, rows)),
-        chargeback=rare,
-    )
-    codes = {name: random.integers(0, 500, rows) for name in ("app", "os", "channel")}
-    return {
-        "orders": orders,
-        "clicks": pl.select(ip=who, **codes, click_time=times, installed=rare),
-    }
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def compare(path: Path) -> tuple[float, float]:
-    """Median seconds of each, taking turns."""
-    rounds = [
-        (
-            seconds(lambda: read_events(path, secret=bytes(16), purpose="train")),
-            seconds(lambda: pl.read_csv(path, try_parse_dates=True)),
-        )
-        for _ in range(ROUNDS)
+def measure(table, rows):
+    shapes = [
+        ("orders", inputs.orders, 1000),
+        ("orders", inputs.orders, rows),
+        ("clicks", lambda rows: inputs.labelled(inputs.clicks(rows)), rows),
+        ("300 columns", inputs.wide, rows // 50),
+        ("long text", inputs.long_text, rows // 50),
     ]
-    ours, plain = zip(*rounds, strict=True)
-    return median(ours), median(plain)
-
-
-def main(rows: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        paths = []
-        for name, table in tables(rows).items():
-            paths.append(Path(folder) / f"{name}.csv")
-            table.write_csv(paths[-1])
-        for path in paths:
-            ours, plain = compare(path)
-            print(
-                f"{rows:,} {path.stem}: tillwatch {ours:.2f} s, polars.read_csv {plain:.2f} s, "
-                f"{ours / plain:.2f} times as long"
-            )
+        file, spec = Path(folder, "events.csv"), Path(folder, "spec.toml")
+        for shape, make, size in shapes:
+            make(size).write_csv(file)
+            ours, theirs = (apart(reader, Path, file) for reader in (read, polars_peer.read))
+            table.add("read", "Python", f"{size:,}, {shape}", ours, {"read_csv": theirs})
+            if shape == "orders":
+                plain = f"import polars; polars.read_csv({str(file)!r}, try_parse_dates=True)"
+                ours = run_command("init", file, "--out", spec)
+                theirs = run_process(sys.executable, "-c", plain)
+                table.add("read", "`init`", f"{size:,}, {shape}", ours, {"read_csv": theirs})
+                spec.unlink()
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5_000_000)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    measure(Table(), parser.parse_args().rows)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import xgboost
-from measuring import Table, best_of
+from measuring import Table, time_of
 
 import tillwatch
 from tillwatch.jit import CORES
@@ -64,7 +64,7 @@ def peers(booster, width, threads, folder):
     }
 
 
-def measure(table, rows=100_000):
+def measure(table, rows):
     booster, matrix = fitted(rows)
     ours = TreeSum(trees_of(booster))
     with tempfile.TemporaryDirectory() as folder:
@@ -73,12 +73,12 @@ def measure(table, rows=100_000):
             scores, times = 1 / (1 + np.exp(-ours.log_odds(turned))), {}
             for name, peer in peers(booster, matrix.shape[1], threads, Path(folder)).items():
                 np.testing.assert_allclose(peer(given), scores, atol=1e-5, err_msg=name)
-                times[name] = best_of(peer, given, calls=calls)
+                times[name] = time_of(peer, given, calls=calls)
             table.add(
                 "trees",
                 "Python",
                 f"{size:,} rows",
-                best_of(ours.log_odds, turned, calls=calls),
+                time_of(ours.log_odds, turned, calls=calls),
                 times,
             )
 
@@ -89,13 +89,13 @@ def measure(table, rows=100_000):
         booster.set_param({"nthread": threads})
         given, turned = matrix[-size:], np.ascontiguousarray(matrix[-size:].T)
         np.testing.assert_allclose(ours.contributions(turned).T, theirs(given), atol=1e-4)
-        seconds = best_of(ours.contributions, turned, calls=calls)
+        seconds = time_of(ours.contributions, turned, calls=calls)
         table.add(
             "exact SHAP",
             "Python",
             f"{size:,} rows",
             seconds,
-            {"XGBoost": best_of(theirs, given, calls=calls)},
+            {"XGBoost": time_of(theirs, given, calls=calls)},
         )
 
 

@@ -1,10 +1,10 @@
 """Numba, set up the one way that every hot loop uses it, and the threads that run them."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -21,17 +21,45 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # Below this, handing work to another thread costs more than the work.
 ROWS_WORTH_A_THREAD = 2048
 WORKER = "tillwatch-worker"
+CACHED = "Compiling the fast loops for this machine. This happens once, and takes a while."
+NOT_CACHED = "Compiling the fast loops. To keep them, name a writable folder in NUMBA_CACHE_DIR."
 
 
 def jit(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that threads share the work."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def in_place(function: Function) -> Function:
     """As `jit`, for a loop that makes no array. It counts no references, which halves its time."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, compile_(cache=True))
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        _Announcer.message = NOT_CACHED
+        return cast(Function, compile_())
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the wait when a loop is not in the cache."""
+
+    message, has_told = CACHED, False
+
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("tillwatch.")
+        if is_ours and not self.has_told:
+            self.has_told = True
+            logging.getLogger("tillwatch").warning(self.message)
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def inline(function: Function) -> Function:
@@ -81,25 +109,6 @@ def in_parts(work: Callable[[int, int], None], rows: int, cost: int = 1) -> None
     parts = CORES if rows * cost >= ROWS_WORTH_A_THREAD else 1
     edges = [rows * part // parts for part in range(parts + 1)]
     together([partial(work, *part) for part in pairwise(edges)], rows * cost)
-
-
-@contextmanager
-def on_first_compilation(tell: Callable[[], None]) -> Iterator[None]:
-    """Call `tell` if a loop is not in the cache, so that the wait can be explained."""
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        told = False
-
-        def on_start(self, _: object) -> None:
-            if not self.told:
-                self.told = True
-                tell()
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield
 
 
 def one_ahead(items: Iterator[Result]) -> Iterator[Result]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from tillwatch.featurize.table import feature_tables
 from tillwatch.featurize.timeline import Timeline
-from tillwatch.ingest import Events, Sources, Spool, open_events
+from tillwatch.ingest import Events, Sources, Spool, open_events, read_events
 from tillwatch.ingest.events import Purpose
 from tillwatch.learn.names import DEFAULT, NONE
 from tillwatch.model import Model
@@ -82,7 +82,8 @@ def compare(
 
     choices = recipe, budget, learners, resamplers
     comparing.candidates(*choices)
-    return comparing.compare(*_opened(events, spec, labels, label, joins, "train"), *choices)
+    found, secret = _opened(events, spec, labels, label, joins, "train", whole=bool(recipe))
+    return comparing.compare(found, secret, *choices)
 
 
 def backtest(
@@ -136,9 +137,10 @@ def _opened(
     label: str | None,
     joins: Sources,
     purpose: Purpose,
+    whole: bool = False,
 ) -> tuple[Events | Spool, Secret]:
     secret, given = Secret.new(), Spec.given(spec)
-    found = open_events(
+    found = (read_events if whole else open_events)(
         events, given, labels=labels, label=label, joins=joins, secret=secret.key, purpose=purpose
     )
     return found, secret

@@ -36,7 +36,8 @@ def init(
     import json
     import secrets
 
-    from tillwatch.ingest import describe, files, read_events, spec_text
+    from tillwatch.cli.terminal import showing_progress
+    from tillwatch.ingest import describe, files, open_events, spec_text
     from tillwatch.output import check_target, replace_file
     from tillwatch.spec import Spec
     from tillwatch.spec.tables import as_table
@@ -44,16 +45,20 @@ def init(
     if out is not None:
         check_target(out, files([events, labels, join, spec]), extensions=[".toml"])
     given = Spec.load(spec) if spec else Spec()
-    found = read_events(
-        events,
-        given,
-        labels=labels,
-        label=label,
-        joins=join,
-        rejects=rejects,
-        secret=secrets.token_bytes(16),
-        purpose="features",
-    )
+    with showing_progress() as progress:
+        found = open_events(
+            events,
+            given,
+            labels=labels,
+            label=label,
+            joins=join,
+            rejects=rejects,
+            secret=secrets.token_bytes(16),
+            purpose="features",
+            progress=progress,
+        )
+        tally = found.tally
+    labelled = max(len(found.labels), tally.frauds + tally.goods)
     if out is not None:
         text = spec_text(found, given)
         if out.exists() and (earlier := out.read_bytes()) != text.encode():
@@ -64,11 +69,11 @@ def init(
             found.notes.append(f"The earlier {out} is kept as {backup}.")
         replace_file(out, lambda draft: draft.write_text(text, encoding="utf-8"))
     if as_json:
-        summary = {"events": len(found.table), "labels": len(found.labels), "notes": found.notes}
+        summary = {"events": tally.events, "labels": labelled, "notes": found.notes}
         print(json.dumps(summary | {"spec": as_table(found.spec), "left_out": found.left_out}))
         return
     print("\n".join(describe(found)))
-    if not len(found.labels):
+    if not labelled:
         print(
             "Found no labels. Name their column with --label or their file with --labels, here "
             "as well as in training: only then can columns that give them away be found."

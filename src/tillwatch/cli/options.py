@@ -12,7 +12,7 @@ from tillwatch.learn.names import LEARNER_TITLES, RESAMPLER_TITLES
 EventsArgument = Annotated[
     list[str],
     typer.Argument(
-        metavar="EVENTS...",
+        metavar="EVENTS",
         help="Files, folders or globs: CSV, Excel, Parquet or JSON Lines, also gzipped or zipped.",
         show_default=False,
     ),

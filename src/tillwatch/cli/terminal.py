@@ -11,14 +11,11 @@ from tillwatch.progress import Progress
 
 # Without a terminal, as in a log, a line is written at most this often.
 SECONDS_BETWEEN_LINES = 10
-COMPILING = "Compiling the fast loops for this machine. This happens once, and takes a while."
 
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
-    from tillwatch.jit import on_first_compilation
-
-    with on_first_compilation(lambda: print(COMPILING, file=sys.stderr)), _tidy_on_termination():
+    with _tidy_on_termination():
         if sys.stderr.isatty():
             with _bar() as progress:
                 yield progress

@@ -19,7 +19,7 @@ def describe(events: Events | Spool) -> list[str]:
     for role in ROLES:
         if role != "ignore" and (names := spec.having(role)):
             lines.append(f"  {role + ':':<12}{listing(names, 8)}")
-    if len(events.labels) or tally.frauds or tally.goods:
+    if _has_labels(events):
         values = (
             f" Fraud is {listing(spec.labels.fraud)}."
             if spec.labels.fraud and not _only_listed(spec)
@@ -39,7 +39,7 @@ def describe(events: Events | Spool) -> list[str]:
     return lines + events.notes
 
 
-def spec_text(events: Events, given: Spec) -> str:
+def spec_text(events: Events | Spool, given: Spec) -> str:
     """The resolved spec, commented. What depends on labels or on `decides` stays open to them."""
     from tillwatch.spec.commented import commented
 
@@ -52,13 +52,17 @@ def spec_text(events: Events, given: Spec) -> str:
         # Later disputes bring other reasons, which a fixed list would pass over.
         suggested.add("labels.fraud")
         remarks["labels.fraud"] = "remove the first # to choose which reasons count"
-    if not len(events.labels):
+    if not _has_labels(events):
         unlabelled = {
             "labels.delay": given.labels.delay,
             "economics.margin": given.economics.margin,
         }
         suggested |= {path for path, value in unlabelled.items() if value is None}
     return commented(spec, remarks, suggested)
+
+
+def _has_labels(events: Events | Spool) -> bool:
+    return len(events.labels) > 0 or events.tally.frauds + events.tally.goods > 0
 
 
 def _only_listed(spec: Spec) -> bool:

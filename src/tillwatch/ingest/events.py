@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -59,7 +60,7 @@ class Events:
     left_out: dict[str, str] = field(default_factory=dict)
     unreachable: tuple[int, ...] = ()
 
-    @property
+    @cached_property
     def tally(self) -> Tally:
         return Tally.of(self.table, self.labels, self.spec)
 
