@@ -1,0 +1,238 @@
+"""The reading of long files, with each piece on an executor. The rules are `Spooling`'s own."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from tillwatch.errors import InputError
+from tillwatch.hashing import hash_keys
+from tillwatch.ingest import Spool, long_files
+from tillwatch.ingest.log import Log, quoted
+from tillwatch.ingest.long_files import HAPPENED, Spooling, stacked_tables, without_numbers
+from tillwatch.ingest.pieces import Piece
+from tillwatch.ingest.repeats import counted_once
+from tillwatch.ingest.runs import Runs
+from tillwatch.ingest.sheet import Sheet
+from tillwatch.ingest.spool import PLACE, in_place_order, stack_of
+from tillwatch.spark.flow import Flow, Parcel, Shared
+from tillwatch.spark.inputs import Pieces, TablePiece
+from tillwatch.spark.sizes import Sizes
+from tillwatch.windows.terms import Ints
+
+TIMES_OF_A_PIECE = 256
+CLASHES_SHOWN = 5
+# Where nothing is inferred, a sample only shows the types of the columns.
+SAMPLE_FOR_TYPES = 2048
+
+
+class Held(Runs):
+    """Rows that are few enough to stay in memory."""
+
+    def __init__(self, *frames: pl.DataFrame) -> None:
+        self.frames = list(frames)
+
+    def add(self, frame: pl.DataFrame) -> None:
+        self.frames.append(frame)
+
+    def merged(self, rows: int, since: int = 0) -> Iterator[pl.DataFrame]:
+        yield stacked_tables(*self.frames)
+
+
+@dataclass(frozen=True)
+class Typed:
+    number: int  # of its piece
+    sheets: list[Sheet]
+    log: Log
+    forms: dict[str, dict[str, str]]  # of each sheet's columns
+
+
+@dataclass(frozen=True)
+class Glance:
+    """A typed piece without its rows."""
+
+    typed: Typed
+    rows: list[int]  # of each sheet
+    times: Ints  # evenly spread over its rows in order of time, with the first and the last
+
+
+@dataclass(frozen=True)
+class Spooled:
+    spool: Spool  # with no rows
+    rows: Flow[pl.DataFrame]
+    times: Ints
+    weights: np.ndarray  # how many events each of those times stands for
+
+
+class Piecewise(Spooling):
+    """The driver's copy gathers what each piece's copy found."""
+
+    is_sampling = True
+
+    def spread(self, pieces: Pieces, sizes: Sizes) -> Spooled:
+        typed = pieces.flow.each(partial(_typed, pieces.flow.share(self._for_a_piece()))).kept()
+        glances = sorted(typed.each(partial(_glance, self.time)).collect(), key=_number)
+        firsts = list(accumulate((sum(glance.rows) for glance in glances), initial=0))
+        for glance in glances:
+            self._take_glance(glance)
+        self.log.stop_at_faults(self.count)
+        wanted = 2 * long_files.SAMPLE_ROWS if self.reading.inferring else SAMPLE_FOR_TYPES
+        while -(-self.count // self.step) > wanted:
+            self.step *= 2
+        each = typed.share(self._for_a_piece())
+        found = typed.each(partial(_sampled, each, firsts)).collect()
+        self._take_samples([piece for _, piece in sorted(found, key=lambda pair: pair[0])])
+        rows = typed.each(partial(_rows, each, firsts))
+        spool = self._spooled(self._repeats(rows, sizes), (0, 0))
+        weights = [np.full(len(g.times), sum(g.rows) / max(len(g.times), 1)) for g in glances]
+        times = np.concatenate([glance.times for glance in glances])
+        return Spooled(replace(spool, rows=Held()), rows, times, np.concatenate(weights))
+
+    def _for_a_piece(self, first: int = 0) -> "Piecewise":
+        """A copy that has taken nothing, and holds no sample."""
+        own, log = copy(self), Log(self.log.rejects)
+        own.reading = reading = copy(self.reading)
+        own.log = reading.log = log
+        reading.sheets, reading.label_sheets = [], []
+        reading.typist = deepcopy(replace(reading.typist, log=log))
+        own.listed, own.files, own.count = list(self.listed), {}, first
+        own.rows, own.ids = Held(), Held()
+        return own
+
+    def _keep_sample(self, table: pl.DataFrame, listed: pl.Series) -> None:
+        if self.is_sampling:
+            super()._keep_sample(table, listed)
+
+    def _take_glance(self, glance: Glance) -> None:
+        typed, log = glance.typed, self.log
+        log.faults += typed.log.faults
+        said = set(map(without_numbers, log.notes))
+        log.notes += [note for note in typed.log.notes if without_numbers(note) not in said]
+        for sheet, rows in zip(typed.sheets, glance.rows, strict=True):
+            known = self.reading.typist.forms_by_sheet.setdefault(sheet.name, {})
+            for name, form in typed.forms[sheet.name].items():
+                if known.setdefault(name, form) != form:
+                    raise InputError(
+                        f"{sheet.name}, column {quoted(name)} is written in two ways "
+                        f"({quoted(known[name])} and {quoted(form)}). Export it again in one."
+                    )
+            if rows and sheet.name != next(reversed(self.files.values()), None):
+                self.files[self.count] = sheet.name
+            self.count += rows
+        if len(glance.times):
+            self.first = min(self.first, int(glance.times[0]))
+            self.last = max(self.last, int(glance.times[-1]))
+
+    def _take_samples(self, pieces: Sequence["Sampled"]) -> None:
+        self.even = stacked_tables(*(piece.even for piece in pieces))
+        named = [pl.Series(dtype=pl.Int64)]
+        for number, marks in enumerate(self.listed):
+            found = pl.concat(piece.matched[number] for piece in pieces)
+            found = found.unique("label", keep="first", maintain_order=True)
+            columns = (
+                marks.frame[name].clone().scatter(found["label"], found[name])
+                for name in ("row", HAPPENED)
+            )
+            self.listed[number] = replace(marks, frame=marks.frame.with_columns(columns))
+            named.append(found["row"])
+        # Of an event's repeats a label names the first, though each piece found its own.
+        self.telling = stacked_tables(*(piece.telling for piece in pieces)).filter(
+            pl.col("\tvalue").is_not_null() | pl.col(PLACE).is_in(pl.concat(named).implode())
+        )
+        # Taking no more rows thins those with rare labels as one machine would.
+        self._keep_sample(self.even.clear(), named[0])
+
+    def _repeats(self, rows: Flow[pl.DataFrame], sizes: Sizes) -> int:
+        """How many rows repeat an id. Repeats meet in one period, unless they differ in time."""
+        name, secret = self.reading.spec.column("id"), self.reading.typist.secret
+        if name is None or name not in self.even:
+            return 0
+        buckets = sizes.tasks(self.count, sizes.cell(self.count))
+        ids = rows.each(partial(_ids_by_hash, name, self.time, secret, buckets))
+        found = ids.shuffled(addresses=buckets, partitions=buckets).each(_clashes).collect()
+        if clashing := [hashed for _, own in found for hashed in own][:CLASHES_SHOWN]:
+            again = rows.each(partial(_with_ids, name, secret, clashing)).collect()
+            stack = stack_of(in_place_order(stacked_tables(*again)), self.files)
+            counted_once(stack, self.reading.roles, Log())
+        return sum(repeats for repeats, _ in found)
+
+
+@dataclass(frozen=True)
+class Sampled:
+    even: pl.DataFrame
+    telling: pl.DataFrame
+    matched: list[pl.DataFrame]  # of each label file: `label`, and its event's place and time
+
+
+def _number(glance: Glance) -> int:
+    return glance.typed.number
+
+
+def _typed(shared: Shared[Piecewise], numbered: tuple[int, Piece | TablePiece]) -> Iterator[Typed]:
+    own, (number, piece) = shared.value._for_a_piece(), numbered
+    log, reading = own.log, own.reading
+    sheets = [own._typed(s, log) for s in piece.read(reading.spec.formats, log) if len(s)]
+    log.stop_at_faults(sum(map(len, sheets)) + long_files.SAMPLE_ROWS)
+    yield Typed(
+        number, sheets, log, {s.name: reading.typist.forms_by_sheet[s.name] for s in sheets}
+    )
+
+
+def _glance(time: str, typed: Typed) -> Iterator[Glance]:
+    parts = [sheet.cells[time].to_physical().to_numpy() for sheet in typed.sheets]
+    times = np.sort(np.concatenate([np.empty(0, np.int64), *parts]), kind="stable")
+    ranks = np.linspace(0, len(times) - 1, min(len(times), TIMES_OF_A_PIECE)).astype(int)
+    names = [Sheet(sheet.name, pl.DataFrame()) for sheet in typed.sheets]
+    yield Glance(replace(typed, sheets=names), list(map(len, parts)), times[ranks])
+
+
+def _sampled(
+    shared: Shared[Piecewise], firsts: list[int], typed: Typed
+) -> Iterator[tuple[int, Sampled]]:
+    own = shared.value._for_a_piece(firsts[typed.number])
+    for sheet in typed.sheets:
+        own._take(sheet)
+    matched = [
+        marks.frame.select("row", HAPPENED).with_row_index("label").drop_nulls("row")
+        for marks in own.listed
+    ]
+    if own.files:
+        yield typed.number, Sampled(own.even, own.telling, matched)
+
+
+def _rows(shared: Shared[Piecewise], firsts: list[int], typed: Typed) -> Iterator[pl.DataFrame]:
+    own = shared.value._for_a_piece(firsts[typed.number])
+    own.listed, own.is_sampling = [], False
+    for sheet in typed.sheets:
+        own._take(sheet)
+    assert isinstance(own.rows, Held)
+    yield from own.rows.frames
+
+
+def _ids_by_hash(
+    name: str, time: str, secret: bytes, buckets: int, rows: pl.DataFrame
+) -> Iterator[Parcel]:
+    if name in rows:
+        ids = pl.DataFrame({"id": hash_keys(rows[name], secret), "time": rows[time].to_physical()})
+        for own in ids.with_columns(bucket=pl.col("id") % buckets).partition_by("bucket"):
+            yield Parcel(own["bucket"][0], 0, own.drop("bucket"))
+
+
+def _clashes(arrived: tuple[int, Iterator[pl.DataFrame]]) -> Iterator[tuple[int, list[int]]]:
+    ids = pl.concat(arrived[1])
+    hashes = np.sort(ids["id"].to_numpy())
+    again = hashes[1:][hashes[1:] == hashes[:-1]]
+    repeated = ids.filter(pl.col("id").is_in(pl.Series(again).implode())).unique()
+    clashing = repeated.filter(pl.col("id").is_duplicated())["id"].unique().sort()
+    yield len(again), clashing.head(CLASHES_SHOWN).to_list()
+
+
+def _with_ids(
+    name: str, secret: bytes, hashes: list[int], rows: pl.DataFrame
+) -> Iterator[pl.DataFrame]:
+    if name in rows:
+        yield rows.filter(np.isin(hash_keys(rows[name], secret), hashes))
