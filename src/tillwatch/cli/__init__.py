@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when run, so that `--help` stays quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -50,6 +52,9 @@ def tillwatch() -> None:
 
 
 def main() -> None:
+    # Importing makes many objects that all stay, so looking for garbage among them is time lost.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal can show every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

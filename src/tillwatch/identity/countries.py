@@ -23,7 +23,9 @@ _NOT_LETTERS = re.compile("[^a-z]+")
 
 def country_code(country: str) -> str | None:
     """ "DE" for de, DEU, Germany or Deutschland; None for what names no country."""
-    return _codes().get(_squeezed(country))
+    name = _squeezed(country)
+    # Translations come last: none may shadow a code, and they take long to load.
+    return _in_english().get(name) or (_translated().get(name) if name else None)
 
 
 def _squeezed(name: str) -> str:
@@ -31,20 +33,29 @@ def _squeezed(name: str) -> str:
 
 
 @cache
-def _codes() -> dict[str, str]:
+def _in_english() -> dict[str, str]:
+    everyday = [(n, code) for code, names in _EVERYDAY_NAMES.items() for n in names.split(", ")]
+    return {_squeezed(name): code for name, code in _official() + everyday}
+
+
+@cache
+def _translated() -> dict[str, str]:
     import pycountry
 
     translations = [
         gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [language], fallback=True)
         for language in _LANGUAGES.split()
     ]
-    english = [
+    official = _official()
+    return {_squeezed(into.gettext(name)): code for into in translations for name, code in official}
+
+
+def _official() -> list[tuple[str, str]]:
+    import pycountry
+
+    return [
         (getattr(country, field), country.alpha_2)
         for country in pycountry.countries
         for field in ("alpha_2", "alpha_3", "name", "official_name", "common_name")
         if field in dict(country)
     ]
-    translated = [(into.gettext(name), code) for into in translations for name, code in english]
-    everyday = [(n, code) for code, names in _EVERYDAY_NAMES.items() for n in names.split(", ")]
-    # Later entries win, so that no translation shadows a code.
-    return {_squeezed(name): code for name, code in translated + english + everyday}
