@@ -1,7 +1,7 @@
 """The commands that work on the live store: import, labels, export, erase, backup and restore."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,9 @@ from tillwatch.cli.options import (
 )
 from tillwatch.cli.score import FormatsOption
 from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+
+if TYPE_CHECKING:
+    from tillwatch.store.database import Database
 
 SHOWN = 5
 
@@ -35,6 +38,7 @@ def import_(
 
     with Service(model, db) as service:
         done = service.import_events(events, labels, join, rejects, spec)
+        _audit(service.database, "imported events", f"{done.added:,}")
     known = f" The store held {done.known:,} more already." * bool(done.known)
     print(*done.notes, f"Imported {count(done.added, 'event')}.{known}", sep="\n")
 
@@ -60,6 +64,7 @@ def labels(
     existing_store(model, db).close()
     with closing(Service(model, db)) as service:
         done = add_labels(service, files, label, spec)
+        _audit(service.database, "added labels from files", f"{done.labels:,}")
     if as_json:
         print(json.dumps(vars(done)))
         return
@@ -105,6 +110,7 @@ def erase(
     loaded = Model.load(model)
     with closing(existing_store(model, db)) as store:
         done = erasure.erase(loaded, store, column, value)
+        _audit(store, "erased a customer", count(done.events, "event"))
     listed = f", and {count(done.list_entries, 'value')} on lists" * bool(done.list_entries)
     print(f"Erased the fields of {count(done.events, 'event')}{listed}.")
     if not done.is_scrubbed:
@@ -133,8 +139,20 @@ def restore(
     db: DbOption = None,
 ) -> None:
     """Fill a new live store, in SQLite or PostgreSQL, from a backup."""
+    from contextlib import closing
+
     from tillwatch.ingest.log import count
     from tillwatch.store import backup
     from tillwatch.store.database import default_url
 
-    print(f"Restored {count(backup.restore(file, db or default_url(model)), 'event')}.")
+    events = count(backup.restore(file, db or default_url(model)), "event")
+    with closing(existing_store(model, db)) as store:
+        _audit(store, "restored a backup", events)
+    print(f"Restored {events}.")
+
+
+def _audit(store: "Database", action: str, detail: str) -> None:
+    from tillwatch.store import audit
+
+    with store.transaction() as connection:
+        audit.record(connection, audit.operator(), action, detail=detail)

@@ -1,10 +1,12 @@
 """One batch of events through the engine and into the log, within one transaction."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from tillwatch.errors import InputError
 from tillwatch.featurize.source import encode
@@ -18,6 +20,7 @@ from tillwatch.live.messages import (
     Answer,
     ConflictError,
     Event,
+    Later,
     News,
     TooOldError,
     answer,
@@ -25,6 +28,7 @@ from tillwatch.live.messages import (
 )
 from tillwatch.live.reporting import Reporter, Subject
 from tillwatch.live.state import State
+from tillwatch.model import Model
 from tillwatch.model.history import CHANGEABLE, fingerprints
 from tillwatch.policy.costs import DECISIONS
 from tillwatch.store import log
@@ -33,7 +37,7 @@ from tillwatch.store.tables import DETAILS, EVENTS
 
 HOUR = 3600 * 1_000_000
 RULE_SEPARATOR = "; "
-Result = Answer | InputError
+Result = Answer | Later | InputError
 _json = msgspec.json.Encoder().encode
 
 
@@ -204,18 +208,27 @@ def _from_history(
     table = state.reader.table(fields)
     prints = fingerprints(table, model.spec, model.secret.key)
     is_same = prints == history.fingerprints[[row for _, row in twins]]
+    sent = state.reader.table(fields, converted=False).filter(is_same)
+    explain = any(event.explain for event, _ in twins)
+    answers = cache(partial(_replayed, model, sent, explain, shadow))
     for (event, _), time, same in zip(twins, times, is_same, strict=True):
         if same or event.may_differ:
             update(reporter, event, Subject(event.id, None, time))
-        results[event.id] = ConflictError(
-            f"the id {quoted(event.id)} names an event that the model was trained on, with other "
-            "fields. Give a new event a new id."
+        results[event.id] = (
+            Later(event.id, answers)
+            if same
+            else ConflictError(
+                f"the id {quoted(event.id)} names an event that the model was trained on, with "
+                "other fields. Give a new event a new id."
+            )
         )
-    if is_same.any():
-        sent = state.reader.table(fields, converted=False).filter(is_same)
-        scored = model.score(sent, explain=any(event.explain for event, _ in twins))
-        for row in scored.iter_rows(named=True):
-            rules = row["rules"].split(RULE_SEPARATOR) if row.get("rules") else []
-            verdict = (row["score"], row["decision"], row["reasons"], rules, model.version)
-            results[str(row["id"])] = answer(str(row["id"]), *verdict, shadow)
     return results
+
+
+def _replayed(model: Model, sent: pl.DataFrame, explain: bool, shadow: bool) -> dict[str, Answer]:
+    answers = {}
+    for row in model.scored(sent, explain=explain).table.iter_rows(named=True):
+        rules = row["rules"].split(RULE_SEPARATOR) if row.get("rules") else []
+        verdict = (row["score"], row["decision"], row["reasons"], rules, model.version)
+        answers[str(row["id"])] = answer(str(row["id"]), *verdict, shadow)
+    return answers

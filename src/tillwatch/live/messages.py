@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -63,6 +64,13 @@ class Answer(Struct, omit_defaults=True, gc=False):
     rules: list[str]
     model: str
     shadow_decision: Literal["approve", "review", "decline"] | None = None
+
+
+class Later(Struct):
+    """An answer that takes long and changes nothing, so other requests need not wait for it."""
+
+    id: str
+    answers: Callable[[], dict[str, Answer]]  # of its batch, worked out once
 
 
 class Receipt(Struct):

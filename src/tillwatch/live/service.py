@@ -15,7 +15,7 @@ from tillwatch.ingest import Sources, read_events
 from tillwatch.live import deciding, importing, records
 from tillwatch.live.changes import Changes, listed, unusable
 from tillwatch.live.let_through import LetThrough
-from tillwatch.live.messages import Answer, Event, News, NotFoundError, Receipt
+from tillwatch.live.messages import Answer, Event, Later, News, NotFoundError, Receipt
 from tillwatch.live.past import identity
 from tillwatch.live.reader import Reader
 from tillwatch.live.rehearsal import rehearse
@@ -123,6 +123,14 @@ class Service:
 
     def handle(self, requests: Sequence[Request]) -> list[Result]:
         """Take the requests in order, in one commit. One that fails does not fail the others."""
+        return self.finish(self.begin(requests))
+
+    def finish(self, results: Sequence[Result | Later]) -> list[Result]:
+        """Decisions go on meanwhile."""
+        return [_worked_out(one) if isinstance(one, Later) else one for one in results]
+
+    def begin(self, requests: Sequence[Request]) -> Sequence[Result | Later]:
+        """As `handle`, but leaving slow answers to `finish`."""
         with self._deciding:
             if self._state:
                 try:
@@ -138,7 +146,7 @@ class Service:
             self.start()
         except StoreError as error:
             return [error] * len(requests)
-        return [result for request in requests for result in self.handle([request])]
+        return [result for request in requests for result in self.begin([request])]
 
     def take_labels(self) -> int:
         """Match some of the labels that other processes left in the store. Gives how many."""
@@ -309,8 +317,8 @@ def log_fault(error: BaseException) -> None:
 
 def _results(
     reporter: Reporter, requests: Sequence[Request], shadow: bool, sample: LetThrough | None
-) -> list[Result]:
-    results: dict[int, Result] = {}
+) -> list[Result | Later]:
+    results: dict[int, Result | Later] = {}
     events: dict[str, tuple[int, Event]] = {}
 
     def decide_events() -> None:
@@ -339,6 +347,15 @@ def _results(
             results[place] = reporter.receive(message)
     decide_events()
     return [results[place] for place in range(len(requests))]
+
+
+def _worked_out(later: Later) -> Result:
+    try:
+        return later.answers()[later.id]
+    except Exception as error:
+        if not isinstance(error, InputError):
+            log_fault(error)
+        return error
 
 
 def _save(database: Database, of: Any, arrays: Mapping[str, Any]) -> None:

@@ -21,12 +21,12 @@ from tillwatch.live.reader import Reader
 from tillwatch.model import Model
 from tillwatch.store import log, settings, snapshots, waiting
 from tillwatch.store.log import Report
-from tillwatch.windows import FAILED, FRAUD, GOOD, VOIDED, Chunk, Reports
+from tillwatch.windows import FAILED, FRAUD, GOOD, PAID, VOIDED, Chunk, Reports
 from tillwatch.windows.log import BEFORE_TIME
 from tillwatch.windows.terms import Arrays, Ints
 
 SNAPSHOT_EVERY, SNAPSHOT_BYTES_PER_EVENT = 100_000, 1000
-KINDS = {"fraud": FRAUD, "good": GOOD, "failed": FAILED} | dict.fromkeys(
+KINDS = {"fraud": FRAUD, "good": GOOD, "failed": FAILED, "paid": PAID} | dict.fromkeys(
     ["declined", "cancelled", "refunded"], VOIDED
 )
 

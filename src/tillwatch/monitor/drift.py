@@ -29,7 +29,7 @@ LARGE_SHIFT, TIMES_USUAL, CHANCE_OF_NOISE = 0.2, 2, 0.001
 FEWEST_IN_A_HALF = 50
 PART_OF_A_DAY = DAY // 6
 MISSING_SHARE = 0.1  # of a window, beyond which a gap in the events spoils its features
-SLICES, TIMES_AS_MANY, DEVIATIONS = 7, 2, 4
+SLICES, TIMES_AS_MANY, TIMES_AS_FEW, DEVIATIONS = 7, 2, 8, 4
 NAMED = 3
 
 
@@ -70,6 +70,8 @@ def check_drift(
         )
     health.shifts.sort(key=lambda shift: -shift.size / shift.limit)
     drifted = [shift for shift in health.shifts if shift.size > shift.limit]
+    derived = {series.name for series in baseline.usual.series if series.reach}
+    drifted.sort(key=lambda shift: shift.name in derived)  # A field is nearer the cause.
     if features := [shift.text for shift in drifted if shift.name != "score"]:
         more = f", and {len(features) - NAMED} more" * (len(features) > NAMED)
         text = f"The events have drifted: {'; '.join(features[:NAMED])}{more}."
@@ -158,6 +160,6 @@ def _flagged(health: Health, model: Model, baseline: Baseline, recent: Sample) -
     typical = np.median([flagged[slices == one].mean() for one in np.unique(slices)])
     spread = np.sqrt(baseline.usual.clustering * (1 / len(flagged) + 1 / len(baseline.time))) / 2
     rose = typical > TIMES_AS_MANY * usual and typical**0.5 - usual**0.5 > DEVIATIONS * spread
-    fell = share < usual / TIMES_AS_MANY**2 and usual**0.5 - share**0.5 > DEVIATIONS * spread
+    fell = share < usual / TIMES_AS_FEW and usual**0.5 - share**0.5 > DEVIATIONS * spread
     if rose or fell:
         yield f"the model flags {percent(share)} of events, against {percent(usual)} in training"

@@ -21,7 +21,8 @@ from tillwatch.studies.examples import Flags
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
 from tillwatch.windows.terms import Ints
 
-TIMES_AS_HIGH, TIMES_AS_LOW, DEVIATIONS = 1.5, 4, 3.3
+# How many times the usual rate, and how many standard deviations from it.
+RISE, FALL, SILENCE = (1.5, 3.3), (1 / 1.5, 3.8), (0.1, 5.5)
 # The shortest period should hold this many frauds; each next one is half as long again.
 FEWEST_EXPECTED, MOST_EXPECTED, GROWTH = 4, 2000, 1.5
 FIGURED_FRAUDS = 200  # Figures cover the latest mature events, as many as hold this many.
@@ -60,11 +61,12 @@ def check_performance(health: Health, model: Model, usual: Usual, decided: Decid
         for own in sets:
             yield from _moves(hits[own], time[own], rate, usual.clustering, bool(timing))
 
-    def alert(kind: str, text: str, found: Iterator[Move], times: float) -> bool:
+    def alert(kind: str, text: str, found: Iterator[Move], limits: tuple[float, float]) -> bool:
+        times, deviations = limits
         side = 1 if times > 1 else -1
         beyond = [m for m in found if side * (m.hits - times * m.usual * m.events) >= 0]
         move = max(beyond, key=lambda move: side * move.deviations, default=None)
-        if move and side * move.deviations >= DEVIATIONS:
+        if move and side * move.deviations >= deviations:
             health.alerts.append(Finding(kind, "", text.format(move)))
             return True
         return False
@@ -75,19 +77,19 @@ def check_performance(health: Health, model: Model, usual: Usual, decided: Decid
             mature & ~decided.is_censored,
         )
         found = moves(truth == GOOD, rate, observed)
-        alert("fraud_rate", "Good events have become rarer: {}.", found, 1 / TIMES_AS_HIGH)
+        alert("fraud_rate", "Good events have become rarer: {}.", found, FALL)
         return
     sets = [mature, counts] if model.spec.labels.unreported == "good" else [mature]
     own = [one & decided.is_own for one in sets]
     text, found = "The fraud rate has risen: {}.", moves(fraud, usual.fraud, *sets)
-    if not alert("fraud_rate", text, found, TIMES_AS_HIGH):
+    if not alert("fraud_rate", text, found, RISE):
         text, found = "The model approves more fraud: {}.", moves(missed, usual.missed, *own)
-        alert("fraud_rate", text, found, TIMES_AS_HIGH)
+        alert("fraud_rate", text, found, RISE)
     text = (
         "Far fewer frauds are reported than usual: {}. Check that disputes still reach tillwatch."
     )
-    rate = usual.missed if decided.is_censored.any() else usual.fraud
-    alert("labels", text, moves(fraud, rate, mature), 1 / TIMES_AS_LOW)
+    reported = (missed, usual.missed) if decided.is_censored.any() else (fraud, usual.fraud)
+    alert("labels", text, moves(*reported, mature), SILENCE)
 
 
 def _moves(

@@ -107,14 +107,11 @@ def shadowed(live: Actions, challenger: Actions) -> dict[str, Any]:
     }
     differ, text = int((live != challenger).sum()), "No event has come since it was trained."
     if len(live):
+        old, new = counts.values()
         text = (
-            (
-                f"In shadow, it decided {differ:,} of {counted(len(live), 'event')} otherwise "
-                f"({percent(differ / len(live))}). "
-            )
-            + "It would decline {challenger[declined]:,} and review {challenger[reviewed]:,}, against {live[declined]:,} and {live[reviewed]:,}.".format_map(
-                counts
-            )
+            f"In shadow, it decided {differ:,} of {counted(len(live), 'event')} otherwise "
+            f"({percent(differ / len(live))}). It would decline {new['declined']:,} and review "
+            f"{new['reviewed']:,}, against {old['declined']:,} and {old['reviewed']:,}."
         )
     return counts | {"events": len(live), "differ": differ, "text": text}
 

@@ -44,8 +44,3 @@ def revoke(connection: Connection, name: str) -> None:
 
 def listed(connection: Connection) -> Sequence[Any]:
     return connection.execute(KEYS.select().order_by(KEYS.c.created)).all()
-
-
-def roles(connection: Connection) -> dict[str, str]:
-    """The role of each valid key, by its digest."""
-    return {key.digest: key.role for key in listed(connection) if key.revoked is None}

@@ -147,9 +147,9 @@ def baseline_of(model: Model, examples: Examples) -> Arrays:
         series=watched,
         filled=_filled(model.spec, sample.table, stretch),
         bursts=dict(_bursts(examples)),
-        flagged=float(1 - approved.mean()) if model.plan.timing else None,
+        flagged=_flagged(model.report, approved) if model.plan.timing else None,
         fraud=fraud,
-        missed=_missed_rate(model.report, expected, float(examples.weights.sum())),
+        missed=_missed_rate(model.report, fraud, expected),
         clustering=_clustering(examples) if model.plan.timing else 1.0,
         mature_until=int(examples.origin.census.mature_until),
     )
@@ -268,6 +268,13 @@ def _bursts(examples: Examples) -> Iterator[tuple[str, tuple[int, float]]]:
             yield name, (window, float(np.nanmax(seen)))
 
 
+def _flagged(report: dict[str, Any], approved: NDArray[np.bool_]) -> float:
+    """A model is surer of the events that it was fitted on, so the later period has a say."""
+    judged = report["judged"]
+    later = (judged["reviewed"] + judged["declined"]) / judged["events"]
+    return float(max(1 - approved.mean(), later))
+
+
 def _fraud_rate(examples: Examples) -> Rate:
     """Over all the history or its later half, whichever is higher."""
     rates = []
@@ -278,19 +285,31 @@ def _fraud_rate(examples: Examples) -> Rate:
     return Rate(max(rate.value for rate in rates), rates[0].count)
 
 
-def _missed_rate(report: dict[str, Any], expected: float, events: float) -> Rate:
-    """What the scores expect, or what the later period showed, whichever is higher."""
-    judged = report["judged"]
-    recall = judged["recall"]["value"] if judged["recall"] else 0
-    rate = max(expected, judged["frauds"] * (1 - recall) / judged["events"], 1 / events)
-    return Rate(rate, rate * events)
+def _missed_rate(report: dict[str, Any], fraud: Rate, expected: float) -> Rate:
+    """What the scores expect, or what the recall on later events gives, whichever is higher."""
+    recall = report["judged"]["recall"]
+    share = max(expected / fraud.value, 1 - recall["value"] if recall else 1, 1 / fraud.count)
+    return Rate(share * fraud.value, share * fraud.count)
 
 
 def _clustering(examples: Examples) -> float:
-    """Frauds come in rings. Differences between neighbouring blocks leave any trend out."""
-    weights = examples.weights
+    """Frauds come in bursts, and in runs on one card or device. The strongest of these stands.
+
+    Differences between neighbouring blocks of time leave any trend out.
+    """
+    weights, table = examples.weights, examples.table
     rare = examples.fraud ^ (np.average(examples.fraud, weights=weights) > 0.5)
+    found, surprise = [1.0], weights * (rare - np.average(rare, weights=weights))
+    for key in keys_of(examples.plan.spec).values():
+        if key.kind == "actor":
+            hashes = hash_keys(key.derive(table[key.column]), examples.origin.secret)
+            owners = np.unique(hashes[hashes != MISSING], return_inverse=True)[1]
+            totals = np.bincount(owners, surprise[hashes != MISSING])
+            # A sampled event stands for others, which are no part of its key.
+            alone = ((surprise / weights) ** 2 * weights).sum()
+            together = (totals**2).sum() - (surprise[hashes != MISSING] ** 2).sum()
+            found.append(float(1 + together / alone))
     blocks = int(np.clip(weights[rare].sum() // FRAUDS_IN_A_BLOCK, 4, MOST_BLOCKS))
     block = np.minimum(weights.cumsum() * blocks // weights.sum(), blocks - 1).astype(np.int64)
     counts = np.bincount(block, weights * rare, blocks)
-    return max(1.0, float(np.mean(np.diff(counts) ** 2) / 2 / counts.mean()))
+    return max(*found, float(np.mean(np.diff(counts) ** 2) / 2 / counts.mean()))
