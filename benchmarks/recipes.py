@@ -45,7 +45,7 @@ def markdown(names, rows):
 def leaderboard(comparison):
     def cells(row):
         gap = row["against_default"]
-        figures = [f"{row[name]['value']:.3f}" for name in ("average_precision", "auc")]
+        figures = [f"{row[n]['value']:.3f}" if row[n] else "" for n in ("average_precision", "auc")]
         return [row["name"], *figures, "{value:,.0f} ({low:,.0f} to {high:,.0f})".format(**gap)]
 
     names = ["Method", "Average precision", "AUC", "Money beside the default"]

@@ -52,7 +52,7 @@ def evidence(clicks: pl.DataFrame, truth: Marks, vouched: Marks) -> pl.DataFrame
     `chance` is that of so many wasted clicks, were the value's like all others. Benjamini and
     Hochberg's rule allows for having looked at every value with enough clicks to stand out.
     """
-    rate = np.count_nonzero(truth == FRAUD) / max(np.count_nonzero(truth != UNKNOWN), 1)
+    rate = float(np.mean(truth[truth != UNKNOWN] == FRAUD))
     known = clicks.with_columns(truth=pl.Series(truth)).drop_nulls("value")
     facts = {"clicks": pl.len(), "wasted": (pl.col("truth") == FRAUD).sum()}
     if "time" in clicks:

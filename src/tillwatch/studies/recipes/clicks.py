@@ -50,7 +50,7 @@ def follow(study: Study) -> None:
     parts, exhibits, frame = study.parts, study.exhibits, inputs(study)
     study.stage("Selecting features")
     shortlisted = Experiment.of(frame, STEPS, parts.fitted, parts.judged)
-    runs = {}
+    runs: show.Runs = {}
     for criterion in CRITERIA:
         if runs and (late := study.lateness):
             study.contest.skip(f"Every model with the features of {criterion}", late)
@@ -69,7 +69,7 @@ def follow(study: Study) -> None:
     good = "install" if study.spec.domain == "clicks" else "good event"
     target = show.Target("fraud" if is_fraud_rare else good, bool(is_fraud_rare))
     experiment, outcomes = runs[CRITERIA[0]]
-    exhibits.section = "The post's measures"
+    exhibits.section = "The publication's measures"
     show.measures(exhibits, target, runs, study.default.scores)
     show.importance(exhibits, experiment.prepared.training, outcomes)
     if "tree" in outcomes:

@@ -20,6 +20,9 @@ from tillwatch.studies.recipes.measures import classification
 from tillwatch.studies.recipes.selectors import distances
 from tillwatch.studies.recipes.steps import Prepared
 
+# By the criterion that chose the features.
+Runs = dict[str, tuple[Experiment, dict[str, Outcome]]]
+
 
 @dataclass(frozen=True)
 class Target:
@@ -42,7 +45,7 @@ def title(learner: str, criterion: str) -> str:
 def measures(
     exhibits: Exhibits,
     target: Target,
-    runs: Mapping[str, tuple[Experiment, Mapping[str, Outcome]]],
+    runs: Runs,
     default: Floats,
 ) -> None:
     experiment = next(iter(runs.values()))[0]
@@ -58,7 +61,7 @@ def measures(
     shift = logit(experiment.prepared.training.fraud.mean())
     shift -= logit(np.average(fitted.fraud, weights=fitted.weights))
     opinions = {COMMITTEE.title: logit(default) + shift}
-    settings = {}
+    settings: dict[str, str] = {}
     for criterion, (_, outcomes) in runs.items():
         opinions |= {title(name, criterion): one.opinions for name, one in outcomes.items()}
         settings |= {title(name, criterion): one.settings for name, one in outcomes.items()}
@@ -68,8 +71,9 @@ def measures(
     if settings:
         post, honest = (max(settings, key=own.__getitem__) for own in (on_test, in_folds))
         chosen = (
-            f" The post picks its model on the test, which here gives {post}, with an AUC of "
-            f"{on_test[post][0]:.3f}. The folds pick {honest}, with {on_test[honest][0]:.3f}."
+            f" The publication picks its model on the test, which here gives {post}, with an "
+            f"AUC of {on_test[post][0]:.3f}. "
+            f"The folds pick {honest}, with {on_test[honest][0]:.3f}."
         )
     exhibits.table(
         "AUC and sensitivity",
@@ -105,7 +109,7 @@ def importance(exhibits: Exhibits, training: Frame, outcomes: Mapping[str, Outco
 def _importance(training: Frame, outcome: Outcome) -> Floats:
     model = outcome.trained.model
     if hasattr(model, "feature_importances_"):
-        return np.nan_to_num(np.asarray(model.feature_importances_))
+        return np.asarray(np.nan_to_num(model.feature_importances_))
     design, weights = np.column_stack([training.values, np.ones(len(training))]), np.ones(1)
     if outcome.trained.learner == "logistic":
         chance = expit(model.decision_function(design[:, :-1]))

@@ -130,7 +130,8 @@ def _try_all(
     study: Study, experiment: Experiment, calibrating: Flags
 ) -> tuple[dict[Method, Outcome], dict[Method, Floats]]:
     """The outcome of each single learner, and the opinions of those and of the stacks."""
-    outcomes, opinions = {}, {}
+    outcomes: dict[Method, Outcome] = {}
+    opinions = {}
     for resampler, grids in GRIDS.items():
         if resampler != NONE and (late := study.lateness):
             study.contest.skip(f"Every learner with {RESAMPLER_TITLES[resampler]}", late)
