@@ -39,11 +39,11 @@ def demo(
     import polars as pl
 
     from tillwatch.cli.terminal import showing_progress
-    from tillwatch.cli.train import REPORT, save_with_report
     from tillwatch.featurize.words import percent
     from tillwatch.ingest import read_events
     from tillwatch.model.secret import Secret
     from tillwatch.output import write_table
+    from tillwatch.report.saving import REPORT, save_with_report
     from tillwatch.report.summary import money, summary
     from tillwatch.simulate import simulate
     from tillwatch.studies.train import train

@@ -29,7 +29,7 @@ from tillwatch.webhooks import outbox
 
 LOG = logging.getLogger("tillwatch")
 USER, FORMER_ANALYST = "demo", "simulated analyst"
-ROWS = 40_000
+ROWS = 30_000
 # Long enough for labels to mature, and with a kind of fraud that the first model has not met.
 PERIODS: dict[str, dict[str, Any]] = {
     "orders": {"days": 360, "new_fraud": 170},
@@ -54,21 +54,23 @@ class Demo:
         train(found, secret, None, progress).save(folder / "model")
 
         self._service = service = Service(folder / "model")
-        self._first = self._next = len(history)
+        self._next = len(history)
         reported = world.events.drop_nulls(named["label_time"]).sort(named["label_time"])
         self._reports = reported.filter(pl.col(named["label_time"]) > history[named["time"]].max())
         self.console = Console(service, Loop(service, SECONDS_BETWEEN_CHECKS), simulate=self._go_on)
         self.password = secrets.token_urlsafe(12)
-        service.start()
+        progress("Storing its history", None)
+        service.import_events(history)
         with service.database.transaction() as connection:
             users.add(connection, USER, "analyst", users.hashed(self.password))
         self._live_through(round(len(world.events) * SERVED), progress)
         self.console.loop.check_now()
 
     def _live_through(self, end: int, progress: Progress) -> None:
-        follower = Follower(self._service, self.console.terms, at_once=AT_ONCE)
+        follower = Follower(self._service, self.console.terms, at_once=10 * AT_ONCE)
+        first = self._next
         while self._next < end:
-            progress("Deciding its past", (self._next - self._first) / (end - self._first))
+            progress("Deciding its past", (self._next - first) / (end - first))
             self._send(min(AT_ONCE, end - self._next))
             while follower.step():
                 pass
@@ -106,7 +108,7 @@ class Demo:
         oldest = sorted(case.event for case in waiting)[:-LEFT_TO_REVIEW]
         is_fraud = self._world.truth["fraud"]
         for verdict in reviews.ACTIONS:
-            own = {n: 0 for n in oldest if is_fraud[self._first + n] == (verdict == "fraud")}
+            own = {n: 0 for n in oldest if is_fraud[n] == (verdict == "fraud")}
             reviews.judge(self._service, FORMER_ANALYST, verdict, own)
 
 

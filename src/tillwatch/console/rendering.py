@@ -14,7 +14,7 @@ from jinja2.runtime import Context
 from tillwatch.featurize.sentences import EVENT_NOUNS
 from tillwatch.featurize.words import counted, figure, lasting, percent
 from tillwatch.live.messages import moment, now
-from tillwatch.report import charts, templating
+from tillwatch.report import templating
 from tillwatch.spec import Spec
 
 
@@ -62,7 +62,6 @@ def _environment() -> Environment:
         "percent": percent,
         "figure": figure,
         "counted": counted,
-        "share": charts.share,
         "when": _when,
         "from_now": _from_now,
         "capital": lambda text: text[:1].upper() + text[1:],

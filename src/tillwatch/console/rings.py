@@ -69,6 +69,7 @@ class _Search:
         self.events = {event.number: event}
         self.sharers: dict[Link, list[Stored]] = {}
         self.suggested = {event.number}
+        self._partly_read: set[Link] = set()
 
     def links_of(self, events: Sequence[Stored]) -> list[Link]:
         found = self._reading.links(events[:MOST_EVENTS], self.actors)
@@ -83,6 +84,8 @@ class _Search:
         self.events |= {one.number: one for one in self._reading.events(self._connection, nearest)}
         for link, numbers in found.items():
             self.sharers[link] = events = [self.events[n] for n in numbers if n in self.events]
+            if len(events) < len(numbers):
+                self._partly_read.add(link)
             if self._is_suspect(link, events):
                 self.suggested |= {one.number for one in events if self._may_belong(one)}
 
@@ -101,6 +104,8 @@ class _Search:
 
     def is_only_the_rings(self, link: Link) -> bool:
         """Blocking any other key would turn away a customer, such as an account's real owner."""
+        if link in self._partly_read:
+            return False
         events = self.sharers.get(link, [])
         return all(map(self._is_in, events)) and (len(events) > 2 or not self._is_public(link))
 

@@ -9,6 +9,7 @@ from tillwatch.report import charts
 from tillwatch.store import alerts, versions
 
 ALERTS_SHOWN, SHIFTS_SHOWN = 20, 8
+LIMIT = charts.Bar("An alert fires at", 1, tone="muted")
 
 
 def show(visit: Visit) -> Response:
@@ -28,7 +29,7 @@ def show(visit: Visit) -> Response:
         model=visit.console.service.model,
         job=visit.console.loop.retraining(),
         health=checked,
-        shifts=shifts and charts.bars(shifts, "{:.0%}".format),
+        shifts=shifts and charts.bars([*shifts, LIMIT], "{:.0%}".format),
     )
 
 

@@ -35,7 +35,8 @@ addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy 
 for (const form of all("form.ring")) {
   const count = () => {
     for (const output of all("[data-count]", form)) {
-      output.textContent = all(`[name=${output.dataset.count}]:checked`, form).length;
+      const ticked = all(`[name=${output.dataset.count}]:checked`, form);
+      output.textContent = `(${ticked.length})`;
     }
   };
   form.addEventListener("change", count);
@@ -46,6 +47,11 @@ for (const builder of all(".builder")) {
   const [name, sign, value] = all("input, select", builder);
   const condition = builder.closest("form").elements.when;
   builder.hidden = false;
+  value.addEventListener("keydown", (press) => {
+    if (press.key !== "Enter") return;
+    press.preventDefault();
+    builder.querySelector("button").click();
+  });
   builder.querySelector("button").addEventListener("click", () => {
     if (!name.value) return name.focus();
     const isText = all("option[data-text]", name.list).some((one) => one.value === name.value);
