@@ -1,5 +1,6 @@
 """What every learner and every resampler must do, so that any winner can be served."""
 
+import json
 import subprocess
 import sys
 from datetime import datetime
@@ -18,6 +19,7 @@ from tillwatch.learn.lessons import CannotRun, Lesson
 from tillwatch.learn.methods import Course, Method
 from tillwatch.learn.names import LEARNER_TITLES, RESAMPLER_TITLES
 from tillwatch.learn.resamplers import RESAMPLERS
+from tillwatch.live import Service
 
 # Every learner and every resampler. The slow learners get the resampler that leaves fewest rows.
 SLOW = ["default", "forest", "stack", "balanced-forest", "easy-ensemble"]
@@ -81,6 +83,16 @@ def test_a_loaded_model_gives_the_same_scores_and_reasons(trained):
     new = orders(60, first_day=100).drop("fraud")
     assert loaded.score(new, explain=True).equals(model.score(new, explain=True))
     assert (loaded.version, Method.of(loaded.report)) == (model.version, method)
+
+
+def test_the_service_answers_as_score_does(trained, folders, tmp_path):
+    method, model, _ = trained
+    new = orders(25, first_day=100).drop("fraud")
+    with Service(folders / method.learner, f"sqlite:///{tmp_path}/store.db") as service:
+        answers = [service.decide(event) for event in json.loads(new.write_json())]
+    batch = model.score(new)
+    assert [answer.score for answer in answers] == batch["score"].to_list()
+    assert ["; ".join(answer.reasons) or None for answer in answers] == batch["reasons"].to_list()
 
 
 def test_it_finds_fraud_is_calibrated_and_names_the_cause(trained):
@@ -158,6 +170,24 @@ def test_a_resampler_evens_out_three_frauds_and_keeps_categories_whole(name, fla
     rows, fraud = RESAMPLERS[name].resample(rows, fraud, categories)
     assert fraud.mean() == pytest.approx(0.5, abs=0.1)
     assert np.isin(rows[:, categories], [0, 1]).all()
+
+
+@pytest.mark.parametrize("learner", ["knn", "svm"])
+def test_remembered_rows_keep_neither_their_figures_nor_their_order(learner):
+    amounts = np.linspace(10, 20, 2000)
+    [adviser] = advice_of(Method(learner), lesson_of([amounts], np.arange(2000) % 3 == 0)).advisers
+    [points] = adviser.formula.points
+    assert len(np.unique(points)) < 60
+    # Merged with their equals, or else shuffled.
+    assert len(points) < 60 or abs(np.corrcoef(points, amounts)[0, 1]) < 0.1
+
+
+def test_full_trees_of_noise_are_deep_and_their_contributions_still_add_up():
+    random = np.random.default_rng(0)
+    lesson = lesson_of(random.normal(size=(4, 3000)), random.random(3000) < 0.2)
+    [adviser], matrix = advice_of(Method("ten-trees"), lesson).advisers, lesson.matrix[:, :30]
+    assert adviser.formula.trees.depth > 24
+    assert np.ptp(adviser.opinion(matrix) - adviser.contributions(matrix).sum(axis=0)) < 1e-3
 
 
 def test_a_method_that_cannot_run_says_why():

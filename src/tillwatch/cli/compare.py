@@ -72,11 +72,12 @@ def compare(
 ) -> None:
     """Try other methods beside the default, and rank them by the money that they save."""
     import json
+    from functools import partial
 
     from tillwatch.cli.compare_output import comparison_lines
     from tillwatch.cli.terminal import showing_progress
     from tillwatch.errors import InputError
-    from tillwatch.ingest import describe, open_events
+    from tillwatch.ingest import describe, open_events, read_events
     from tillwatch.model.secret import Secret
     from tillwatch.output import check_target
     from tillwatch.report.pages import EXTENSIONS, write_report
@@ -93,7 +94,10 @@ def compare(
         check_target(lists, [*events, *filter(None, [spec])], [".toml"])
     secret = Secret.new()
     with showing_progress() as progress:
-        found = open_events(
+        progress("Reading events", None)
+        # A recipe looks at every event at once. Without one, a long file may stay on disk.
+        read = read_events if recipe else partial(open_events, progress=progress)
+        found = read(
             events,
             Spec.given(spec),
             labels=labels,
@@ -102,7 +106,6 @@ def compare(
             rejects=rejects,
             secret=secret.key,
             purpose="train",
-            progress=progress,
         )
         described = describe(found)
     if not as_json:

@@ -36,7 +36,7 @@ class BayesianNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             """A row for each value of the parent, with the prior counts in it."""
             given, values = (0, 1) if parent == NO_PARENT else (nodes[parent], sizes[parent])
             seen = np.bincount(given * sizes[node] + nodes[node], minlength=values * sizes[node])
-            return seen.reshape(values, -1) + float(self.alpha)
+            return seen.reshape(values, -1).astype(np.float64) + float(self.alpha)
 
         @cache
         def score(node: int, parent: int) -> float:

@@ -75,7 +75,7 @@ def of_easy_ensemble(model: Any, rows: Singles, fraud: np.ndarray) -> Forest:
 
 def of_bayesian_network(model: Any, rows: Singles, fraud: np.ndarray) -> Forest:
     """Each column's table as a tree that tries its bins in turn."""
-    trees = []
+    trees: list[Trees] = []
     for column, (edges, table) in enumerate(zip(model.edges_, model.tables_, strict=True)):
         if trees and not table.any():
             continue

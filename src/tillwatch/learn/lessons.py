@@ -33,7 +33,8 @@ class Lesson:
     def emphasis(self) -> Floats:
         """Each row's weight beside the usual one in its class. The balance of classes is apart."""
         usual = [np.median(self.weights[rows]) for rows in (~self.fraud, self.fraud)]
-        return self.weights / np.where(self.fraud, usual[1], usual[0])
+        emphasis: Floats = self.weights / np.where(self.fraud, usual[1], usual[0])
+        return emphasis
 
     def sample(self, most: int) -> Ints:
         """For what takes no weights: at most this many rows, drawn by their emphasis."""

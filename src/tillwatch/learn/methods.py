@@ -71,7 +71,8 @@ class Method:
             cuts = cuts * (rows > member.most_rows)
             cuts += [f"the best {most} of the {features:,} features"] * (features > most)
             if cuts:
-                said.append(f"{member.title} learns from {' and '.join(cuts)}.")
+                who = "Learnt" if member == self else f"{LEARNER_TITLES[member.learner]} learnt"
+                said.append(f"{who} from {' and '.join(cuts)}.")
         return said
 
     def fit_each(self, courses: Sequence["Course"], progress: Note) -> list[Fit]:

@@ -41,7 +41,7 @@ class Preparation:
                 spread = np.median(np.abs(known[known != median] - median))
                 eased = np.zeros(len(values))
                 eased[~missing] = np.arcsinh((known - median) / spread)
-                is_flag = np.isin(known, [known.min(), known.max()]).all()
+                is_flag = bool(np.isin(known, [known.min(), known.max()]).all())
                 columns.append((feature, False, is_flag, median, spread, eased.mean(), eased.std()))
             # Features of one key go missing together, and one mark speaks for them all.
             if 0 < len(known) < len(values) and (gap := np.packbits(missing).tobytes()) not in gaps:

@@ -30,7 +30,8 @@ def sampled_shapley(
         values = function(visited.reshape(-1, columns)).reshape(-1, walks, columns + 1)
         for walk, turn in enumerate(turns):
             out[start : start + at_once] += np.diff(values[:, walk])[:, turn]
-    return out / walks
+    out /= walks
+    return out
 
 
 @cache

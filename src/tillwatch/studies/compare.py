@@ -42,6 +42,7 @@ def compare(
     """`budget` is the seconds of fitting after which no more methods are tried."""
     asked = candidates(recipe, budget, learners, resamplers)
     if recipe is not None:
+        assert isinstance(events, Events), "a recipe needs the events read whole"
         return run(recipe, events, secret, progress, budget)
     timeline = Timeline(events, secret.key)
     contest = Contest(Examples.of(plan_of(timeline.spec, timeline.extent), timeline, progress))
@@ -62,7 +63,8 @@ def candidates(
         return []
     if recipe is not None:
         raise InputError("a recipe has its own learners and resamplers. Name one or the others.")
-    pairs = product(learners or LEARNER_TITLES, resamplers or [NONE])
+    named = [[names] if isinstance(names, str) else names for names in (learners, resamplers)]
+    pairs = product(named[0] or LEARNER_TITLES, named[1] or [NONE])
     return list(dict.fromkeys(Method(*pair) for pair in pairs))
 
 

@@ -118,7 +118,7 @@ def _refitted(trials: Trials, whole: Trials, note: Note) -> Outcome:
 def _averaged(method: Method, trials: Trials, whole: Trials, note: Note) -> Outcome:
     """The mean of fits without each fold of all examples, calibrated on what they left out.
 
-    A refit could not borrow a calibration: with more rows, an SVM's scale may change tenfold.
+    A refit could not borrow a calibration: with more rows, an SVM's scale may change greatly.
     """
     examples, count = trials.examples, len(trials.folds)
     try:
