@@ -135,8 +135,8 @@ def test_a_short_history_says_how_much_more_to_export(market, replay):
 def test_the_command_prints_the_periods_and_writes_the_report(command, market, market_spec):
     market.write_csv("orders.csv")
     Path("spec.toml").write_text(market_spec)
-    words = ("backtest", "orders.csv", "--spec", "spec.toml", "--learner", "logistic")
-    code, out, _ = command(*words, "--every", "40d", "--top", 3)
+    words = ("backtest", "orders.csv", "--spec", "spec.toml")
+    code, out, _ = command(*words, "--every", "40d", "--top", 3, "--learner", "logistic")
     assert code == 0
     assert "Top 3 a day" in out
     assert "Period by period" in Path("backtest.html").read_text("utf-8")

@@ -65,6 +65,18 @@ def test_a_sample_ranks_no_key_that_it_has_too_little_of(market, reading, monkey
     assert "this test used a sample" in page(report)
 
 
+def test_a_shop_that_already_stops_all_its_fraud_is_promised_nothing(market, reading):
+    events = market.tail(400).with_columns(
+        status=pl.when("fraud").then(pl.lit("cancelled")).otherwise("status")
+    )
+    report = train(*reading(events), method=Method("logistic")).report
+    assert report["judged"]["money_saved"]["high"] <= 0
+    text = page(json.loads(json.dumps(report, allow_nan=False)))
+    assert "Most of the fraud was already stopped" in text
+    assert "These figures are optimistic" in text
+    assert "It would not have paid" in text
+
+
 def test_segments_share_out_every_good_event_turned_away(replayed):
     judged = replayed["judged"]
     assert len(judged["segments"]) == 2

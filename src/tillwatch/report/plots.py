@@ -150,7 +150,7 @@ def leaders(leaderboard: Sequence[Data]) -> Markup:
     rows = [
         Bar(
             row["name"],
-            *(row["money_saved"][end] for end in ("value", "low", "high")),
+            **row["money_saved"],
             tone="first" if row["within_noise"] else "faint",
         )
         for place, row in enumerate(leaderboard)

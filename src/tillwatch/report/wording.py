@@ -21,10 +21,12 @@ def money(amount: float) -> str:
 
 def about(value: float, digits: int = 3) -> str:
     """Three digits are all that an estimate deserves."""
+    if 10 <= abs(value) < 100:
+        return f"{value:.0f}"
     value = float(f"{value:.{digits}g}")
-    if 0 < abs(value) < 0.1:
-        return f"{value:.2g}"
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:z.2f}".rstrip("0").rstrip(".")
+    return (
+        f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.{digits if abs(value) >= 1 else 2}g}"
+    )
 
 
 def rate(share: float) -> str:
@@ -84,14 +86,14 @@ class Terms:
 
     def money(self, amount: float) -> str:
         if self.is_priceless:
-            return f"{about(amount)}\u00a0{'unit' if amount == 1 else 'units'}"
+            return f"{about(amount)}\u00a0{'unit' if about(amount) == '1' else 'units'}"
         return f"{about(amount)}\u00a0{self.currency}" if self.currency else about(amount)
 
 
 FORMATS: dict[str, Callable[[Any], str]] = {
     "text": str,
     "count": "{:z,.0f}".format,
-    "share": "{:z.1%}".format,
+    "share": lambda share: f"{share:z.{2 if 0.995 < share < 1 else 1}%}",
     "number": "{:z,.3f}".format,
     "money": money,
 }

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from tillwatch.studies.figures import Judged, landmarks
 
-STEPS_OF_A_CLASS, CALIBRATION_BANDS, FEWEST_IN_A_BAND = 25, 8, 20
+STEPS_OF_A_CLASS, CALIBRATION_BANDS, DOUBT_IN_A_BAND = 25, 8, 8
 
 
-def rounded(values: ArrayLike, digits: int = 4) -> list[Any]:
+def rounded(values: ArrayLike, digits: int = 5) -> list[Any]:
     """Plain numbers, with None for what JSON cannot hold."""
     numbers = np.asarray(values, np.float64).tolist()
     return [float(f"{value:.{digits}g}") if np.isfinite(value) else None for value in numbers]
@@ -34,13 +34,12 @@ def curves_of(judged: Judged) -> dict[str, Any]:
 
 
 def calibration_of(judged: Judged) -> dict[str, Any]:
-    """Bands of the score that each expect a like share of the rarer class."""
+    """Bands of the score that each hold a like share of the doubt, so are alike in precision."""
     order = np.argsort(judged.scores, kind="stable")
     scores, weights, fraud = judged.scores[order], judged.weights[order], judged.fraud[order]
-    is_fraud_rarer = judged.sum(judged.fraud) <= weights.sum() / 2
-    expected = (weights * (scores if is_fraud_rarer else 1 - scores)).cumsum()
-    bands = int(np.clip(expected[-1] // FEWEST_IN_A_BAND, 3, CALIBRATION_BANDS))
-    edges = scores[np.searchsorted(expected, np.arange(1, bands) / bands * expected[-1])]
+    doubt = (weights * scores * (1 - scores)).cumsum()
+    bands = int(np.clip(doubt[-1] // DOUBT_IN_A_BAND, 4, CALIBRATION_BANDS))
+    edges = scores[np.searchsorted(doubt, np.arange(1, bands) / bands * doubt[-1])]
     band = np.unique(np.searchsorted(edges, scores), return_inverse=True)[1]
     events = np.bincount(band, weights)
     return {

@@ -100,7 +100,7 @@ def _standing(values: Floats) -> Floats:
     ranks = sum(np.searchsorted(known, values, side) for side in ("left", "right"))
     ranks = np.where(np.isnan(values), np.nan, ranks)
     if len(known) == 0 or known[0] == known[-1]:
-        return ranks * 0 + 0.5
+        return np.where(np.isnan(values), np.nan, 0.5)
     return np.asarray((ranks - np.nanmin(ranks)) / (np.nanmax(ranks) - np.nanmin(ranks)))
 
 

@@ -75,7 +75,7 @@ class Judged:
 
     def saved_by(self, actions: Actions) -> Floats:
         reviews = self.policy.review_cost * ((actions == REVIEW) & self.ours)
-        return self.worth_stopping * self._stopped_by(actions) - reviews
+        return np.asarray(self.worth_stopping * self._stopped_by(actions) - reviews)
 
     def sum(self, values: Floats | Flags) -> float:
         return float((self.weights * values).sum())
@@ -119,7 +119,7 @@ class Judged:
         flagged, passes = self.actions != APPROVE, ours * (1 - stopped)
         reviewed, declined = (ours & (self.actions == action) for action in (REVIEW, DECLINE))
         amounts, margin = self.policy.worth(self.amounts) * ours, self.policy.margin
-        decline_all = economic_efficiency(ours * 1.0, fraud, amounts * self.weights, margin)
+        decline_all = economic_efficiency(np.ones(len(ours)), fraud, amounts * self.weights, margin)
         return {
             "events": round(self.weights.sum()),
             "frauds": round(self.sum(fraud)),
@@ -156,7 +156,7 @@ class Judged:
     @cached_property
     def _groups(self) -> Ints:
         dealt = np.random.default_rng(0).permutation(self.buyers.max() + 1) % MOST_GROUPS
-        return dealt[self.buyers]
+        return np.asarray(dealt[self.buyers])
 
     @cached_property
     def _draws(self) -> Floats:

@@ -21,7 +21,7 @@ from tillwatch.studies.discretion import common_values, printable
 from tillwatch.studies.figures import Judged
 from tillwatch.windows.terms import Ints
 
-MOST_SEGMENTINGS, MOST_VALUES, MOST_SEGMENTS = 3, 40, 8
+MOST_SEGMENTINGS, MOST_VALUES, MOST_SEGMENTS, FEWEST_IN_A_SEGMENT = 3, 40, 8, 10
 CULPRITS_SHOWN, SAMPLED_OF_A_KEY = 10, 20
 Z = 1.96
 
@@ -96,7 +96,7 @@ class Hindsight:
 
     def segments(self) -> list[dict[str, Any]]:
         """How often good events were turned away, by country, by category and by amount."""
-        found = []
+        found: list[dict[str, Any]] = []
         for column in self.spec.having("country") + self.spec.having("category"):
             values = self.table[column].cast(pl.String)
             is_varied = self.spec.columns[column] == "category" and values.n_unique() > MOST_VALUES
@@ -149,7 +149,7 @@ class Hindsight:
             {"name": name, "goods": round(goods[at]), "turned_away": float(wronged[at])}
             | _wilson(wronged[at] / goods[at], rows[at])
             for at, name in enumerate(names)
-            if rows[at]
+            if rows[at] >= FEWEST_IN_A_SEGMENT
         ]
 
 

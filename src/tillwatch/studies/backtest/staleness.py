@@ -38,7 +38,14 @@ def staleness(examples: Examples, buyers: Ints, periods: Sequence[Period]) -> di
         beside = fresh * (time >= periods[age].start)
         lost = beside - saved(periods[:-age])
         days = float(np.median(starts[age:] - starts[:-age])) / DAY
-        ages.append({"days": days, "fresh": judged.sum(beside), "lost": judged.total(lost)})
+        ages.append(
+            {
+                "days": days,
+                "periods": len(periods) - age,
+                "fresh": judged.sum(beside),
+                "lost": judged.total(lost),
+            }
+        )
     return {
         "ages": ages,
         "gain_from_retraining": judged.total(fresh - never),

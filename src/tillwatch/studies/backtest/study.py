@@ -169,8 +169,8 @@ def _hindsight(
 
 def _of_period(period: Period, judged: Judged, rows: slice) -> dict[str, Any]:
     figures = judged[rows].figures()
-    shown = ("events", "frauds", "fraud_loss", "money_saved", "precision", "recall")
-    shown += ("average_precision", "auc", "reviewed", "declined", "good_declined")
+    shown = ["events", "frauds", "fraud_loss", "money_saved", "precision", "recall"]
+    shown += ["average_precision", "auc", "reviewed", "declined", "good_declined"]
     return {
         "period": [moment(period.start), moment(period.end - 1)],
         "trained_on": period.trained_on,
