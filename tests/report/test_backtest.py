@@ -5,7 +5,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tillwatch import InputError
+import tillwatch
+from tillwatch import InputError, Spec
 from tillwatch.studies import sampling
 from tillwatch.studies.backtest.watchlist import DAY, daily_top, precision_of
 
@@ -150,3 +151,21 @@ def test_a_plain_table_cannot_be_replayed(command, market):
     code, _, errors = command("backtest", "plain.csv")
     assert code == 2
     assert '"time"' in errors
+
+
+def test_a_long_file_read_in_parts_gives_the_same_backtest(
+    market, market_spec, tmp_path, monkeypatch
+):
+    market.sample(fraction=1, shuffle=True, seed=0).write_csv(path := tmp_path / "orders.csv")
+
+    def run():
+        spec = Spec.from_toml(market_spec)
+        return tillwatch.backtest(path, spec, every="40d", learner="logistic")
+
+    whole = run()
+    monkeypatch.setattr("tillwatch.ingest.long_files.LONG_BYTES", 0)
+    monkeypatch.setattr("tillwatch.ingest.spool.PART_ROWS", 700)
+    monkeypatch.setattr("tillwatch.featurize.source.BATCH_ROWS", 300)
+    in_parts = run()
+    for name in ("judged", "periods", "top_keys", "staleness"):
+        assert in_parts[name] == whole[name]

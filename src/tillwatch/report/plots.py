@@ -66,7 +66,7 @@ def roc(judged: Data) -> Markup:
 
 def calibration(judged: Data) -> Markup:
     said, seen = (judged["calibration"][name] for name in ("predicted", "observed"))
-    ends = [min(said + seen), max(said + seen)]
+    ends = [min(said + seen), max(said + seen)] if said else []
     return lines(
         [Series("Bands of the score", seen, said, "joined"), _ideal(ends)],
         x_title="Predicted chance of fraud",
@@ -161,7 +161,9 @@ def leaders(leaderboard: Sequence[Data]) -> Markup:
 
 def exhibit_curves(exhibit: Data) -> Markup:
     series = [Series(line["name"], line["y"], line["x"]) for line in exhibit["lines"]]
-    series += [Series(m["name"], [m["y"]], [m["x"]], "dots") for m in exhibit.get("marks", ())]
+    series += [
+        Series(f"Chosen: {m['name']}", [m["y"]], [m["x"]], "dots") for m in exhibit.get("marks", ())
+    ]
     x, y = exhibit["x"], exhibit["y"]
     return lines(
         series,

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from tillwatch.studies.figures import Judged, landmarks
 
 STEPS_OF_A_CLASS, CALIBRATION_BANDS, DOUBT_IN_A_BAND = 25, 8, 8
+# Few events score so high, but they are the ones declined, so they get bands of their own.
+HIGH_SCORES, FEWEST_IN_A_BAND = (0.5, 0.8), 10
 
 
 def rounded(values: ArrayLike, digits: int = 5) -> list[Any]:
@@ -40,9 +42,10 @@ def calibration_of(judged: Judged) -> dict[str, Any]:
     doubt = (weights * scores * (1 - scores)).cumsum()
     bands = int(np.clip(doubt[-1] // DOUBT_IN_A_BAND, 4, CALIBRATION_BANDS))
     edges = scores[np.searchsorted(doubt, np.arange(1, bands) / bands * doubt[-1])]
-    band = np.unique(np.searchsorted(edges, scores), return_inverse=True)[1]
-    events = np.bincount(band, weights)
+    band = np.searchsorted(np.union1d(edges, HIGH_SCORES), scores)
+    is_shown = np.bincount(band) >= FEWEST_IN_A_BAND
+    events = np.bincount(band, weights)[is_shown]
     return {
-        "predicted": rounded(np.bincount(band, weights * scores) / events),
-        "observed": rounded(np.bincount(band, weights * fraud) / events),
+        "predicted": rounded(np.bincount(band, weights * scores)[is_shown] / events),
+        "observed": rounded(np.bincount(band, weights * fraud)[is_shown] / events),
     }

@@ -32,12 +32,30 @@ STOPPED_TODAY = ["declined", "failed", "cancelled"]
 
 def of_training(examples: Examples, found: Calibrated, book: RuleBook) -> dict[str, Any]:
     """`examples` have the features that the book's rules name."""
-    census, spec, rows = examples.origin.census, examples.plan.spec, found.parts.judged
-    buyers = buyers_of(spec, examples.table, examples.origin.secret)
-    by_the_model = judged_of(examples, rows, found.trial.scores[rows], found.trial.policy, buyers)
-    table, time = examples.table.filter(rows), examples.time[rows]
+    census, rows = examples.origin.census, found.parts.judged
+    buyers = buyers_of(examples.plan.spec, examples.table, examples.origin.secret)
+    judged = judged_of(examples, rows, found.trial.scores[rows], found.trial.policy, buyers)
+    return {
+        "events": census.events,
+        "trained_on": census.frauds + census.goods,
+        "frauds": census.frauds,
+        "features_built": len(examples.plan.features),
+        "features_used": len(found.plan.features),
+        "judged": in_detail(examples, found.parts, judged, book),
+        **explanations(examples, buyers, found.plan, found.scorer, found.policy, found.matrix),
+        "assumed": examples.origin.assumed,
+        "left_out": examples.origin.left_out,
+    }
+
+
+def in_detail(
+    examples: Examples, parts: Split, by_the_model: Judged, book: RuleBook | None = None
+) -> dict[str, Any]:
+    """The figures of a split's judged examples, rules included, with their curves and segments."""
+    spec, rows, book = examples.plan.spec, parts.judged, book or RuleBook()
+    table = examples.table.filter(rows)
     ruling = Rules(book, examples.plan, examples.origin.secret).apply(
-        Chunk(time, {}, {}, examples.knowledge.verdicts[rows]),
+        Chunk(examples.time[rows], {}, {}, examples.knowledge.verdicts[rows]),
         None,
         table,
         examples.features(rows)[:, rows] if book.in_force else examples.matrix[:0, rows],
@@ -46,19 +64,7 @@ def of_training(examples: Examples, found: Calibrated, book: RuleBook) -> dict[s
     )
     judged = replace(by_the_model, decided=ruling.actions)
     hindsight = Hindsight(spec, table, judged, by_the_model.actions, Matches.of(book, ruling))
-    return {
-        "events": census.events,
-        "trained_on": census.frauds + census.goods,
-        "frauds": census.frauds,
-        "features_built": len(examples.plan.features),
-        "features_used": len(found.plan.features),
-        "judged": figures_of(examples, found.parts, judged)
-        | hindsight.details(usual_key(spec))
-        | {"is_sampled": bool((judged.weights > 1).any())},
-        **explanations(examples, buyers, found.plan, found.scorer, found.policy, found.matrix),
-        "assumed": examples.origin.assumed,
-        "left_out": examples.origin.left_out,
-    }
+    return figures_of(examples, parts, judged) | hindsight.details(usual_key(spec))
 
 
 def judged_of(

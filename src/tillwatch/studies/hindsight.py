@@ -61,6 +61,7 @@ class Hindsight:
 
     def details(self, key: Key | None, name_culprits: bool = False) -> dict[str, Any]:
         return {
+            "is_sampled": bool((self.judged.weights > 1).any()),
             "curves": curves_of(self.judged),
             "calibration": calibration_of(self.judged),
             "incumbent": against_incumbent(self.spec, self.table, self.judged),

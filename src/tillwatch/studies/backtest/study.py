@@ -117,7 +117,6 @@ def _judgement(
     queued &= findings.went_through(plan.spec, replay.table)
     figures |= {
         "optimistic": None,
-        "is_sampled": False,
         "unlabelled": int(np.count_nonzero(~is_labelled)),
         "reviews_a_day": int(queued.sum()) * findings.DAY / (periods[-1].end - periods[0].start),
     }
