@@ -169,6 +169,16 @@ def test_block_lists_name_the_farm_with_evidence_and_a_model_loads_them(
     assert blocked.to_list() == (later["ip"] == FARM).to_list()
 
 
+def test_the_command_prints_the_recipes_tables_and_empties_a_stale_list(command, tmp_path):
+    simulate("clicks", 400).events.write_csv("clicks.csv")
+    lists = tmp_path / "block.toml"
+    lists.write_text('[[lists]]\nlist = "block"\nkey = "ip"\nvalues = ["203.0.113.9"]')
+    code, output, _ = command("compare", "clicks.csv", "--recipe", "clicks", "--lists", lists)
+    assert code == 0
+    assert "AUC and sensitivity" in output
+    assert tomllib.loads(lists.read_text()) == {}
+
+
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_plain_table_with_few_frauds_runs_what_it_can_and_says_why_not_the_rest(recipe):
     fraud = np.arange(150) % 15 == 0
