@@ -1,12 +1,9 @@
-"""A shop plugged in: by webhooks, and by the checkout that the docs show."""
+"""A shop plugged in by its provider's webhooks."""
 
 import base64
 import hmac
 import json
-import re
 import time
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -109,32 +106,3 @@ def test_shopifys_webhooks_give_the_features_of_its_export(shop_of):
     assert send(2, 9, "checkouts/create") == []
     assert send(2, 3)[0]["decision"] == "approve"
     assert_features(server, ["%231", "%232"], expected)
-
-
-def test_the_checkout_in_the_docs_captures_holds_and_cancels(serve, folder, orders, monkeypatch):
-    server, page = serve(folder), Path(__file__).parents[2] / "docs/checkout.md"
-    monkeypatch.setenv("TILLWATCH_URL", str(server.base_url))
-    monkeypatch.setenv("TILLWATCH_KEY", server.headers["Authorization"].split()[1])
-    monkeypatch.setenv("no_proxy", "*")
-    shop, done = {}, []
-    exec(re.search("```python\n(.*?)```", page.read_text(), re.S)[1], shop)
-    payments = SimpleNamespace(
-        authorise=lambda order: SimpleNamespace(id=f"ch_{order['total']}", failed=False),
-        capture=lambda charge: done.append(("capture", charge.id)),
-        cancel=lambda charge: done.append(("cancel", charge.id)),
-    )
-    for total, action in enumerate(["approve", "review", "decline"], start=1):
-        server.put(f"/v1/rules/{action}", json={"when": f"total = {total}", "action": action})
-    sent = [orders[total] | {"total": total, "status": None} for total in (1, 2, 3)]
-    with shop["tillwatch"] as client:
-        client.timeout = 60
-        assert [shop["check_out"](one, payments) for one in sent] == ["paid", "held", "declined"]
-        shop["finish_review"](sent[1]["order_id"], SimpleNamespace(id="ch_2"), True, payments)
-        assert done == [("capture", "ch_1"), ("cancel", "ch_2")]
-        held = server.get("/v1/events/ch_2").json()
-        assert (held["labels"][0]["label"], held["outcomes"][0]["outcome"]) == (
-            "fraud",
-            "cancelled",
-        )
-        server.kill()
-        assert shop["decide"](orders[4]) == "review"

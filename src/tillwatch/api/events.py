@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from tillwatch.api.bodies import MOST_IN_BULK, LabelBody, OutcomeBody, many, parsed, shaped
 from tillwatch.api.endpoint import Call, problem
@@ -77,7 +77,7 @@ async def show_event(call: Call) -> Any:
 
     def read() -> ReviewedRecord:
         record = service.event(call.part("id"))
-        return ReviewedRecord(*astuple(record), review=_review(service, record.id))
+        return ReviewedRecord(**asdict(record), review=_review(service, record.id))
 
     return await asyncio.to_thread(read)
 

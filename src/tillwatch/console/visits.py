@@ -82,7 +82,7 @@ class Visit:
         with self.store() as connection:
             audit.record(connection, self.who, action, subject, detail)
 
-    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+    def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         message, waiting = None, 0
         if self.user:
             message = self.console.messages.pop(self.token, None)

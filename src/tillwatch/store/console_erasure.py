@@ -10,6 +10,7 @@ from tillwatch.store import log
 from tillwatch.store.console_tables import AUDIT, LINKS, NOTES
 
 ERASED = "[erased]"
+_UNLINK = LINKS.delete().where(*(column == sa.bindparam(column.name) for column in LINKS.c))
 
 
 def forget(
@@ -17,9 +18,14 @@ def forget(
 ) -> None:
     """Delete these events' notes and their links to these keys, and strike out the value."""
     log.change_among(connection, NOTES.delete(), NOTES.c.event, events)
-    for one in hashes:
-        unlink = LINKS.delete().where(LINKS.c.hash == one)
-        log.change_among(connection, unlink, LINKS.c.event, events)
+    theirs = set(events)
+    for start in range(0, len(hashes), log.MOST_PARAMETERS):
+        sharing = LINKS.select().where(
+            LINKS.c.hash.in_(hashes[start : start + log.MOST_PARAMETERS])
+        )
+        rows = [row._asdict() for row in connection.execute(sharing) if row.event in theirs]
+        if rows:
+            connection.execute(_UNLINK, rows)
     if value := value.strip():
         _strike(connection, NOTES, "text", value)
         _strike(connection, AUDIT, "detail", value)  # A rule's condition may spell it out.

@@ -80,7 +80,7 @@ def _change(visit: Visit, rule: Rule, was: str, wish: str) -> Response:
     return visit.go(f"/rule?{urlencode({'name': rule.name})}", f"The rule is {wishes[wish]}.")
 
 
-def _editor(visit: Visit, rule: Rule, was: str, **values: Any) -> Response:
+def _editor(visit: Visit, rule: Rule, was: str, status: int = 200, **values: Any) -> Response:
     reading, held = visit.console.reading, _named(visit, rule.name) if was else None
     plan = reading.model.plan
     with visit.store() as connection:
@@ -90,6 +90,7 @@ def _editor(visit: Visit, rule: Rule, was: str, **values: Any) -> Response:
     fields = Vocabulary(plan).fields
     return visit.page(
         "rule.html",
+        status,
         **{"backtest": None, "is_wide": False} | values,
         rule=rule,
         held=held,

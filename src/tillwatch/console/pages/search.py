@@ -81,12 +81,14 @@ def export_key(visit: Visit) -> Response:
 
 def _keys_like(connection: Connection, reading: Reading, text: str) -> dict[Link, int]:
     """With how many events have each. An address finds its domain only if it finds nothing else."""
-    model, found = reading.model, {}
+    model, wanted = reading.model, []
     for name in reading.keys:
         with suppress(InputError):  # The text is no value of this key.
             [entry] = entries_for(model.spec, model.secret.key, "block", name, [text])
-            if count := links.count(connection, link := Link(name, entry.hash)):
-                found[link] = count
+            wanted.append(Link(name, entry.hash))
+    listed = lists.entries_of(connection, wanted)
+    counts = {link: links.count(connection, link) for link in wanted}
+    found = {link: count for link, count in counts.items() if count or link in listed}
     own = {reading.keys[link.key].column for link in found if reading.is_own(link.key)}
     return {
         link: count
