@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tillwatch.model import Model
     from tillwatch.report.pages import write_report
     from tillwatch.spec import Spec
+    from tillwatch.studies.recipes import write_lists
 
 __all__ = [
     "InputError",
@@ -25,6 +26,7 @@ __all__ = [
     "load",
     "name_email_match",
     "train",
+    "write_lists",
     "write_report",
 ]
 
@@ -42,6 +44,7 @@ _HOMES = {
     "load": "library",
     "name_email_match": "identity",
     "train": "library",
+    "write_lists": "studies.recipes",
     "write_report": "report.pages",
 }
 

@@ -66,7 +66,7 @@ def _lines() -> Progress:
         spent = time.monotonic() - began.setdefault(stage, time.monotonic())
         if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            left = done and f": {done:.0%}, about {lasting(spent * (1 - done) / done)} left"
+            left = done and f": {done:.0%}, about {lasting(max(1, spent * (1 - done) / done))} left"
             print(stage + (left or ""), file=sys.stderr)
 
     return show
