@@ -1,5 +1,6 @@
 """The service in-process: one answer everywhere, retries, clocks, labels and model swaps."""
 
+import json
 import random
 import threading
 from datetime import UTC, datetime, timedelta
@@ -12,6 +13,7 @@ import tillwatch
 from tillwatch import InputError, Model, Spec
 from tillwatch.live import Answer, ConflictError, NotFoundError, Service, StoreError, deciding
 from tillwatch.live.export import exported
+from tillwatch.live.messages import VERDICT, Later, News
 from tillwatch.live.service import event_request
 from tillwatch.spec import Labels, Rule
 from tillwatch.store import snapshots
@@ -350,3 +352,42 @@ def test_a_new_secret_cannot_silently_empty_a_list_of_cards(tmp_path):
         Model.from_spec(spec).save(tmp_path / "model")
         with pytest.raises(InputError, match="1 listed value cannot match"):
             service.reload()
+
+
+@pytest.mark.parametrize(
+    ("first", "is_good"), [("failed", True), ("declined", False), ("cancelled", False)]
+)
+def test_a_payment_undoes_a_failure_and_nothing_else(small, first, is_good):
+    with Service(small) as service:
+        seen(service, "a", 0)
+        service.outcome("a", first)
+        seen(service, "b", 10, ip="10.0.0.2")
+        service.outcome("a", "paid")
+        assert (seen(service, "c", 3605)["ip_seconds_since_good"] == 3605) is is_good
+        with service.database.frozen() as connection:
+            assert exported(connection, service.reader)["outcome"][0] == (
+                "paid" if is_good else first
+            )
+
+
+def test_a_dispute_outranks_a_verdict_in_either_order(small):
+    def tell(id, kind, source, known=None):
+        service.handle([lambda _: News((id,), kind, known, source=source)])
+
+    with Service(small) as service:
+        for id in "ab":
+            seen(service, id, 0)
+        tell("a", "good", VERDICT)
+        tell("a", "fraud", "api", (START + 5) * 10**6)
+        tell("b", "fraud", "api")
+        tell("b", "good", VERDICT)
+        assert [service.event(id).labels[-1].label for id in "ab"] == ["fraud", "fraud"]
+
+
+def test_an_id_that_was_trained_on_holds_up_no_other_request(service, past_orders, orders):
+    [old] = json.loads(past_orders[-1].drop("chargeback", "chargeback_at").write_json())
+    slow, quick = service.begin([event_request(old), event_request(orders[0])])
+    assert isinstance(slow, Later)
+    assert isinstance(quick, Answer)
+    service.decide(orders[1])
+    assert service.finish([slow])[0].score == service.model.score(past_orders[-1])["score"][0]

@@ -62,7 +62,10 @@ class Changes:
         if not self.rules and not self.entries:
             return model
         entries = [Entry(e.list, e.key, e.hash, None, e.until) for e in self._usable(model)]
-        return model.with_book(model.book.with_rules(self.rules.values()).with_entries(entries))
+        changed = model.with_book(model.book.with_rules(self.rules.values()).with_entries(entries))
+        # A rule may add a feature, but the scores are the same, and so the version stays.
+        vars(changed)["version"] = model.version
+        return changed
 
     def checked_for(self, model: Model, before: Model) -> Model:
         """As `applied`, if no rule or list entry that worked with the model `before` is lost."""

@@ -158,7 +158,10 @@ def _flagged(health: Health, model: Model, baseline: Baseline, recent: Sample) -
     health.figures.append(Figure("flagged", "Flagged by the model", share, usual))
     slices = (recent.time - recent.time[0]) * SLICES // (recent.time[-1] - recent.time[0] + 1)
     typical = np.median([flagged[slices == one].mean() for one in np.unique(slices)])
-    spread = np.sqrt(baseline.usual.clustering * (1 / len(flagged) + 1 / len(baseline.time))) / 2
+    spread = (
+        np.sqrt(baseline.usual.rates.fraud.clustering * (1 / len(flagged) + 1 / len(baseline.time)))
+        / 2
+    )
     rose = typical > TIMES_AS_MANY * usual and typical**0.5 - usual**0.5 > DEVIATIONS * spread
     fell = share < usual / TIMES_AS_FEW and usual**0.5 - share**0.5 > DEVIATIONS * spread
     if rose or fell:

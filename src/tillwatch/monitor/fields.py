@@ -16,8 +16,7 @@ from tillwatch.windows.terms import Ints
 
 # How many filled cells must have been expected, for a field to be called all but empty, and half.
 LOOKS = ((40, 0.1), (400, 0.5))
-SMALLEST_BURST, TIMES_LARGEST, MOST_BURSTS = 20, 3, 5
-UNTRAINED_BURST = 100  # for a model that has no history to say what is usual
+SMALLEST_BURST, LARGE_BURST, MOST_BURSTS = 20, 100, 5
 
 
 def empty_fields(usual: Usual, traffic: Traffic) -> Iterator[Finding]:
@@ -43,7 +42,7 @@ def bursts(model: Model, usual: Usual | None, traffic: Traffic) -> Iterator[Find
     found = []
     for name, (window, largest) in (usual.bursts if usual else actors).items():
         hashes = hash_keys(keys[name].derive(table[keys[name].column]), model.secret.key)
-        limit = max(SMALLEST_BURST, TIMES_LARGEST * largest) if usual else UNTRAINED_BURST
+        limit = _limit(largest) if usual else LARGE_BURST
         counts = _counts(hashes, time, window) * (time >= traffic.bursts_since)
         over = np.flatnonzero(counts > limit)
         peaks = over[np.argsort(-counts[over], kind="stable")]
@@ -61,6 +60,11 @@ def bursts(model: Model, usual: Usual | None, traffic: Traffic) -> Iterator[Find
         if told[own].mean() < 0.5:
             yield finding
         told |= own
+
+
+def _limit(largest: float) -> float:
+    """A small largest burst says less about the next than a large one does."""
+    return max(SMALLEST_BURST, min(10 * largest, LARGE_BURST), 3 * largest)
 
 
 def _counts(hashes: Ints, time: Ints, window: int) -> Ints:

@@ -38,7 +38,7 @@ def of_store(model: Model, database: Database) -> Health:
 
 def saved(connection: Connection) -> Health | None:
     """The last check of the store."""
-    return msgspec.convert(settings.read(connection, SETTING), Health | None)  # type: ignore[no-any-return]
+    return msgspec.convert(settings.read(connection, SETTING), Health | None)
 
 
 def _checked(model: Model, traffic: Traffic, notes: list[str], backlog: Backlog | None) -> Health:
@@ -61,5 +61,5 @@ def _checked(model: Model, traffic: Traffic, notes: list[str], backlog: Backlog 
             notes.append("The events have no labels, so performance was not judged.")
     else:
         notes.append("No model is trained yet, so only bursts and the queue are watched.")
-    check_queue(health, model, decided, usual.clustering if usual else 1, backlog)
+    check_queue(health, model, decided, usual.rates.fraud.clustering if usual else 1, backlog)
     return health

@@ -16,16 +16,20 @@ from tillwatch.model import Model
 from tillwatch.monitor.findings import Figure, Finding, Health
 from tillwatch.monitor.traffic import Decided
 from tillwatch.policy.costs import APPROVE, DECLINE
-from tillwatch.studies.baseline import Rate, Usual
+from tillwatch.studies.baseline import Usual
 from tillwatch.studies.examples import Flags
+from tillwatch.studies.rates import Rate, Rates
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
 from tillwatch.windows.terms import Ints
 
 # How many times the usual rate, and how many standard deviations from it.
-RISE, FALL, SILENCE = (1.5, 3.3), (1 / 1.5, 3.8), (0.1, 5.5)
+RISE, FALL, SILENCE = (1.5, 3.5), (1 / 1.5, 4.0), (0.1, 5.5)
 # The shortest period should hold this many frauds; each next one is half as long again.
 FEWEST_EXPECTED, MOST_EXPECTED, GROWTH = 4, 2000, 1.5
 FIGURED_FRAUDS = 200  # Figures cover the latest mature events, as many as hold this many.
+Limits = tuple[float, float]
+# What to say, the hits, their usual rate, and the sets of events to look for them in.
+Test = tuple[str, Flags, Rate, list[Flags]]
 
 
 @dataclass(frozen=True)
@@ -55,46 +59,38 @@ def check_performance(health: Health, model: Model, usual: Usual, decided: Decid
         )
     fraud, mature = truth == FRAUD, counts & is_mature
     missed = fraud & (decided.actions == APPROVE) & (decided.weights == 0)
-    health.figures += _figures(usual, decided, mature & decided.is_own, missed)
+    rates = usual.rates
+    health.figures += _figures(rates, decided, mature & decided.is_own, missed)
 
-    def moves(hits: Flags, rate: Rate, *sets: Flags) -> Iterator[Move]:
-        for own in sets:
-            yield from _moves(hits[own], time[own], rate, usual.clustering, bool(timing))
+    def alert(kind: str, limits: Limits, *tests: Test) -> None:
+        """The first test that fails speaks for the others."""
+        for text, hits, rate, sets in tests:
+            moves = [m for own in sets for m in _moves(hits[own], time[own], rate, bool(timing))]
+            if move := _beyond(moves, *limits):
+                health.alerts.append(Finding(kind, "", text.format(move)))
+                return
 
-    def alert(kind: str, text: str, found: Iterator[Move], limits: tuple[float, float]) -> bool:
-        times, deviations = limits
-        side = 1 if times > 1 else -1
-        beyond = [m for m in found if side * (m.hits - times * m.usual * m.events) >= 0]
-        move = max(beyond, key=lambda move: side * move.deviations, default=None)
-        if move and side * move.deviations >= deviations:
-            health.alerts.append(Finding(kind, "", text.format(move)))
-            return True
-        return False
-
-    if usual.fraud.value > 0.5:  # In a click log, it is the good events that are rare.
-        rate, observed = (
-            Rate(1 - usual.fraud.value, usual.fraud.count),
-            mature & ~decided.is_censored,
-        )
-        found = moves(truth == GOOD, rate, observed)
-        alert("fraud_rate", "Good events have become rarer: {}.", found, FALL)
+    if rates.good:
+        observed = [mature & ~decided.is_censored]
+        text = "Good events have become rarer: {}."
+        alert("fraud_rate", FALL, (text, truth == GOOD, rates.good, observed))
         return
     sets = [mature, counts] if model.spec.labels.unreported == "good" else [mature]
     own = [one & decided.is_own for one in sets]
-    text, found = "The fraud rate has risen: {}.", moves(fraud, usual.fraud, *sets)
-    if not alert("fraud_rate", text, found, RISE):
-        text, found = "The model approves more fraud: {}.", moves(missed, usual.missed, *own)
-        alert("fraud_rate", text, found, RISE)
-    text = (
-        "Far fewer frauds are reported than usual: {}. Check that disputes still reach tillwatch."
+    safe = [one & (decided.scores < rates.fraud.value) for one in own]
+    alert(
+        "fraud_rate",
+        RISE,
+        ("The fraud rate has risen: {}.", fraud, rates.fraud, sets),
+        ("The model approves more fraud: {}.", missed, rates.missed, own),
+        ("More fraud looks safe to the model: {}.", fraud, rates.unsuspected, safe),
     )
-    reported = (missed, usual.missed) if decided.is_censored.any() else (fraud, usual.fraud)
-    alert("labels", text, moves(*reported, mature), SILENCE)
+    text = "Far fewer frauds are reported: {}. Check that disputes still reach tillwatch."
+    reported = (missed, rates.missed) if decided.is_censored.any() else (fraud, rates.fraud)
+    alert("labels", SILENCE, (text, *reported, [mature]))
 
 
-def _moves(
-    hits: Flags, time: Ints, usual: Rate, clustering: float, is_timed: bool
-) -> Iterator[Move]:
+def _moves(hits: Flags, time: Ints, usual: Rate, is_timed: bool) -> Iterator[Move]:
     """Over the latest events. The square root gives every count about the same spread."""
     lengths, expected = {len(hits)} if not is_timed else set(), float(FEWEST_EXPECTED)
     while is_timed and expected <= MOST_EXPECTED:
@@ -102,12 +98,19 @@ def _moves(
         expected *= GROWTH
     for events in sorted(lengths - {0}):
         found, expected = int(np.count_nonzero(hits[-events:])), events * usual.value
-        spread = np.sqrt(clustering * (1 + expected / usual.count)) / 2
+        spread = np.sqrt(usual.clustering * (1 + expected / usual.count)) / 2
         deviations = (np.sqrt(found + 3 / 8) - np.sqrt(expected + 3 / 8)) / spread
         yield Move(float(deviations), found, events, int(time[-events]), usual.value)
 
 
-def _figures(usual: Usual, decided: Decided, mature: Flags, missed: Flags) -> Iterator[Figure]:
+def _beyond(moves: list[Move], times: float, deviations: float) -> Move | None:
+    side = 1 if times > 1 else -1
+    large = [move for move in moves if side * (move.hits - times * move.usual * move.events) >= 0]
+    surest = max(large, key=lambda move: side * move.deviations, default=None)
+    return surest if surest and side * surest.deviations >= deviations else None
+
+
+def _figures(usual: Rates, decided: Decided, mature: Flags, missed: Flags) -> Iterator[Figure]:
     rare = min(usual.fraud.value, 1 - usual.fraud.value)
     rows = np.flatnonzero(mature)[-round(FIGURED_FRAUDS / rare) :]
     if not len(rows):

@@ -35,6 +35,7 @@ class Decided:
     """Every event that was decided, in order of time."""
 
     time: Ints
+    scores: Floats
     actions: Actions
     truth: Marks  # once it is mature
     is_own: Flags  # decided by this model, not an earlier one
@@ -75,7 +76,7 @@ class Traffic:
         matrix = np.concatenate(matrices, axis=1)[:, np.argsort(np.concatenate(numbers))]
         everyone = np.ones(total, bool)
         return cls(
-            Decided(time, actions, truth, everyone, ~everyone, np.zeros(total), has_labels),
+            Decided(time, scores, actions, truth, everyone, ~everyone, np.zeros(total), has_labels),
             time,
             Sample(last.time[chosen], last.table(chosen), matrix, scores[wanted]),
             last.table(slice(len(last))),
@@ -146,6 +147,7 @@ def _decided(model: Model, events: pl.DataFrame) -> Decided:
     passed = c("risked").is_not_null()
     found = events.select(
         time="time",
+        scores="score",
         actions=c("decision").replace_strict(DECISIONS, range(3), return_dtype=pl.UInt8),
         truth=pl.when(label == "fraud")
         .then(FRAUD)

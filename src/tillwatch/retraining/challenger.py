@@ -13,6 +13,7 @@ from tillwatch.learn.methods import Method
 from tillwatch.model import Model
 from tillwatch.model.day_one import no_history
 from tillwatch.model.history import History
+from tillwatch.policy.rules import features_named
 from tillwatch.policy.starters import first_book
 from tillwatch.progress import Progress, silent
 from tillwatch.retraining.censoring import Censoring
@@ -76,26 +77,32 @@ def challenge(
     until, method = int(time[-1]) - delay, Method.of(live.report)
     censoring = Censoring.of(gathered, live.policy, until)
     plan = train.plan_of(live.spec, timeline.extent, live.plan.gibberish)
-    examples = censoring.weighed(Examples.of(plan, timeline, progress, censoring.needed))
+    book = live.book
+    if not live.is_trained:
+        book = first_book(plan, timeline.recent).with_entries(book.entries)
+    wider = plan.tracking(features_named(book.in_force, plan))
+    examples = censoring.weighed(Examples.of(wider, timeline, progress, censoring.needed))
 
     seen = max(seen, int(time[0]) - 1)
     start = _judging_starts(time[censoring.truth == FRAUD], seen, until, delay)
-    is_apart = not hurry and until - seen >= 3 * delay
-    earlier = examples.as_known_by(start if is_apart else start + delay)
+    earlier = examples.as_known_by(start)
+    can_part = until - seen >= 3 * delay and rarer(earlier.fraud) >= FEWEST_FRAUDS
+    if not (is_apart := can_part and not hurry):
+        earlier = examples[examples.time <= start]
+    earlier = replace(earlier, plan=plan, matrix=earlier.matrix[: len(plan.features)])
     comparison = _tried(live, gathered, censoring, earlier, method, (time > start), progress)
     if comparison["gain"] and not is_apart:
-        why = "as asked" if hurry else f"since under {lasting(3 * delay / 1e6)} are new and mature"
+        why = (
+            "as asked"
+            if hurry
+            else f"which takes {lasting(3 * delay / 1e6)} of new, labelled events"
+        )
         comparison["notes"].append(
             f"The gain is optimistic: no delay was left between fitting and judging, {why}."
         )
     comparison["notes"] += [*gathered.events.notes, *_missing_history(live, time)]
 
-    book = (
-        live.book
-        if live.is_trained
-        else first_book(plan, timeline.recent).with_entries(live.book.entries)
-    )
-    fitted = train.fit(examples, progress, method)
+    fitted = train.fit(examples, progress, method, book, len(plan.features))
     if believed := int(np.count_nonzero(censoring.believed > 0)):
         fitted.report["judged"]["optimistic"] = fitted.report["judged"]["optimistic"] or (
             f"{counted(believed, 'event')} were turned away, and count by their old scores."
@@ -166,8 +173,8 @@ def _tried(
     frauds = int(np.count_nonzero(censoring.truth[judged] == FRAUD))
     since = moment(gathered.timeline.whole.time[judged][0])
     too_few = uncompared(
-        f"that takes {FEWEST_FRAUDS} frauds and as many good events to learn from before {since}, "
-        f"and as many that are mature after it, where there are {counted(frauds, 'fraud')}"
+        f"that takes {FEWEST_FRAUDS} mature frauds on either side of {since}. There are "
+        f"{earlier.fraud.sum():,} before and {frauds:,} after"
     )
     if min(frauds, rarer(earlier.fraud)) < FEWEST_FRAUDS:
         return too_few

@@ -49,7 +49,7 @@ def compare(
 
     def weights(scores: Floats) -> Floats:
         belief, own = censoring.belief(scores)[unseen], censoring.believed[unseen]
-        return np.r_[censoring.seen[seen], own * belief, own * (1 - belief)]
+        return np.concatenate([censoring.seen[seen], own * belief, own * (1 - belief)])
 
     views = [weights(side.scores) for side in (live, challenger)]
     events = Judged(
@@ -67,9 +67,8 @@ def compare(
     )
     stretch = (time - time.min()) * STRETCHES // (np.ptp(time) + 1)
     gains = new.saved - old.saved
-    gain = _gain(
-        events, replace(events, buyers=stretch), gains, abs((views[0] - views[1]) @ gains) / 2
-    )
+    doubt = abs(float((views[0] - views[1]) @ gains)) / 2
+    gain = _gain(events, replace(events, buyers=stretch), gains, doubt)
     censored = int(np.count_nonzero(censoring.believed[unseen] > 0))
     notes = []
     if censored:

@@ -72,7 +72,7 @@ def gather(model: Model, connection: Connection, files: Events | None = None) ->
             )
         named = own["id"].gather(files.labels["row"]).fill_null(files.labels["reference"])
         labels.append(files.labels.select("time", "fraud", name=named, source=pl.lit("file")))
-        reports = pl.concat([_outcomes(files, own["id"]), reports], how="diagonal")
+        reports = pl.concat([reports, _outcomes(files, own["id"])], how="diagonal")
         notes += files.notes
     has_fields = rows["is_kept"] | rows["number"].is_null()
     rows = rows.with_columns(place=pl.when(has_fields).then(has_fields.cum_sum() - 1))
@@ -87,16 +87,14 @@ def gather(model: Model, connection: Connection, files: Events | None = None) ->
         return c(column).replace(names["name"], names["id"])
 
     reports = reports.with_columns(renamed("id"))
-    said = reports.filter(c("kind").is_in(LABELS))
-    labels.append(
-        said.select(c("time").cast(MOMENT), fraud=c("kind") == "fraud", name="id", source="source")
-    )
+    happened = rows["time"].fill_null(table[str(reader.time_column)].to_physical())
+    labels.append(_dated(reports.filter(c("kind").is_in(LABELS)), rows["id"], happened))
     stream = _labels(pl.concat(labels).with_columns(renamed("name")), rows["id"])
     rows = standing.of(rows, reports)
     stopped = (rows["outcome"] != "paid").fill_null(False)
-    if column := spec.column("outcome"):
-        table = table.with_columns(rows["outcome"].alias(column))
-    unreachable = () if column else tuple(stopped.arg_true())
+    if outcome := spec.column("outcome"):
+        table = table.with_columns(rows["outcome"].alias(outcome))
+    unreachable = () if outcome else tuple(stopped.arg_true())
     return Gathered(Events(spec, table, stream, notes, {}, unreachable), rows, model.secret.key)
 
 
@@ -115,7 +113,7 @@ def _file_rows(files: Events, logged: pl.DataFrame, notes: list[str]) -> pl.Data
     covered &= ids.is_null()
     if covered.any():
         notes.append(
-            f"With no ids, the store stands for {counted(covered.sum(), 'row')} of the files that "
+            f"With no ids, the store stands for {counted(int(covered.sum()), 'row')} of the files that "
             "fall within its times."
         )
     # No id holds a tab.
@@ -147,10 +145,26 @@ def _each_once(
     return once.filter("is_kept"), names.unique("name", keep="last")
 
 
+def _dated(labels: pl.DataFrame, ids: pl.Series, times: pl.Series) -> pl.DataFrame:
+    """As a file would date them: when each became known, though it may have been sent later.
+
+    None may pass an earlier one about its event, which it corrects.
+    """
+    happened = c("id").replace_strict(ids, times, default=None, return_dtype=pl.Int64)
+    known = pl.when(c("known").ne_missing(happened)).then(pl.min_horizontal("known", "time"))
+    return labels.with_columns(time=known).select(
+        c("time").cum_max().over("id").cast(MOMENT),
+        fraud=c("kind") == "fraud",
+        name="id",
+        source="source",
+    )
+
+
 def _labels(labels: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
-    """As ingest gives them. A dispute in a file outranks an analyst's verdict, as it does live."""
+    """As ingest gives them. A dispute in a file outranks a verdict, and an older export's 0."""
     disputed = labels.filter("fraud", c("source") == "file")["name"].implode()
-    labels = labels.filter((c("source") != VERDICT) | c("fraud") | ~c("name").is_in(disputed))
+    is_weak = (c("source") == VERDICT) | ((c("source") == "import") & c("time").is_null())
+    labels = labels.filter(~is_weak | c("fraud") | ~c("name").is_in(disputed))
     places = pl.DataFrame({"name": ids, "row": np.arange(len(ids))})
     found = labels.join(places, "name", "left", maintain_order="left")
     return found.rename({"name": "reference"}).select(SCHEMA.names())

@@ -95,10 +95,10 @@ def triangulation(shop: Shop, rows: int) -> pl.DataFrame:
 
 
 def new_fraud(period: Period) -> tuple[Scenario[Shop], ...]:
-    """Once it has begun, about three orders in a hundred."""
+    """Once it has begun, about four orders in a hundred: as many as all the older kinds."""
     if period.new_fraud is None:
         return ()
-    share = 3 * (1 - period.new_fraud / period.seconds)
+    share = 4 * (1 - period.new_fraud / period.seconds)
     return (Scenario("triangulation", share, triangulation, fraud=True),)
 
 

@@ -38,7 +38,7 @@ def in_state(connection: Connection, state: str) -> Version | None:
 
 def save(connection: Connection, version: Version) -> None:
     remove(connection, version.version)
-    texts = (part and json.dumps(part) for part in version[4:])
+    texts = (None if part is None else json.dumps(part) for part in version[4:])
     log.append(connection, VERSIONS, [(*version[:4], *texts)])
 
 

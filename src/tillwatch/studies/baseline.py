@@ -21,6 +21,8 @@ from tillwatch.model.history import CHANGEABLE
 from tillwatch.policy.costs import APPROVE
 from tillwatch.spec import Spec, microseconds
 from tillwatch.studies.examples import Examples
+from tillwatch.studies.fitting import Trial
+from tillwatch.studies.rates import Rates, rates_of
 from tillwatch.windows.terms import Arrays, Ints, Marks, Matrix
 
 CUTS = (0.02, *np.arange(1, 10) / 10, 0.98)
@@ -35,7 +37,6 @@ STEADY = ("count", "sum", "mean", "spread", "ratio", "zscore", "distinct", "tren
 CLOCKS = ("hour_of_day", "day_of_week")
 YOUNG_DAYS = 30  # Every account grows older, so only the young ones are told apart.
 BURST = microseconds("1h")
-FRAUDS_IN_A_BLOCK, MOST_BLOCKS = 8, 60
 
 
 class Series(Struct):
@@ -58,19 +59,12 @@ class Series(Struct):
         return np.where(np.isnan(found), EMPTY, np.searchsorted(self.edges, found)).astype(np.uint8)
 
 
-class Rate(Struct):
-    value: float
-    count: float  # of the events of the rarer class that it rests on
-
-
 class Usual(Struct):
     series: list[Series]
     filled: dict[str, float]  # each column's share of cells, in the stretch where it was lowest
     bursts: dict[str, tuple[int, float]]  # for each key, a window and the most events in it
     flagged: float | None
-    fraud: Rate
-    missed: Rate  # frauds that the model approves, as a share of all events
-    clustering: float  # the variance of a count of frauds, over that of independent ones
+    rates: Rates
     mature_until: int
 
 
@@ -130,7 +124,8 @@ def stability_index(one: Floats, other: Floats) -> float:
     return float(((one - other) * np.log(one / other)).sum())
 
 
-def baseline_of(model: Model, examples: Examples) -> Arrays:
+def baseline_of(model: Model, examples: Examples, trial: Trial | None = None) -> Arrays:
+    trial = trial or Trial(np.zeros(len(examples)), model.policy)
     sample = _sample(model, examples)
     full = int(sample.time[0] - examples.time[0])
     watched = list(_series(model, sample, full))
@@ -140,17 +135,13 @@ def baseline_of(model: Model, examples: Examples) -> Arrays:
     stretch = places * STRETCHES // len(places) if model.plan.timing else places % STRETCHES
     for one, own in zip(watched, bins, strict=True):
         one.usual = _largest_shift(own, stretch)
-    approved = sample.actions(model) == APPROVE
-    fraud = _fraud_rate(examples)
-    expected = float(np.mean(sample.scores * approved)) if model.plan.timing else 0.0
+    rates, flagged = rates_of(examples, trial), np.mean(sample.actions(model) != APPROVE)
     usual = Usual(
         series=watched,
         filled=_filled(model.spec, sample.table, stretch),
         bursts=dict(_bursts(examples)),
-        flagged=_flagged(model.report, approved) if model.plan.timing else None,
-        fraud=fraud,
-        missed=_missed_rate(model.report, fraud, expected),
-        clustering=_clustering(examples) if model.plan.timing else 1.0,
+        flagged=max(float(flagged), rates.flagged) if model.plan.timing else None,
+        rates=rates,
         mature_until=int(examples.origin.census.mature_until),
     )
     text = np.frombuffer(msgspec.json.encode(usual), np.uint8)
@@ -266,50 +257,3 @@ def _bursts(examples: Examples) -> Iterator[tuple[str, tuple[int, float]]]:
         if window <= BURST and keys[name].kind == "actor":
             seen = np.r_[0, examples.matrix[row], examples.origin.recent[1][row]]
             yield name, (window, float(np.nanmax(seen)))
-
-
-def _flagged(report: dict[str, Any], approved: NDArray[np.bool_]) -> float:
-    """A model is surer of the events that it was fitted on, so the later period has a say."""
-    judged = report["judged"]
-    later = (judged["reviewed"] + judged["declined"]) / judged["events"]
-    return float(max(1 - approved.mean(), later))
-
-
-def _fraud_rate(examples: Examples) -> Rate:
-    """Over all the history or its later half, whichever is higher."""
-    rates = []
-    for start in (0, len(examples) // 2 if examples.plan.timing else 0):
-        weights, fraud = examples.weights[start:], examples.fraud[start:]
-        frauds, goods = float(weights[fraud].sum()), float(weights[~fraud].sum())
-        rates.append(Rate(frauds / (frauds + goods), min(frauds, goods)))
-    return Rate(max(rate.value for rate in rates), rates[0].count)
-
-
-def _missed_rate(report: dict[str, Any], fraud: Rate, expected: float) -> Rate:
-    """What the scores expect, or what the recall on later events gives, whichever is higher."""
-    recall = report["judged"]["recall"]
-    share = max(expected / fraud.value, 1 - recall["value"] if recall else 1, 1 / fraud.count)
-    return Rate(share * fraud.value, share * fraud.count)
-
-
-def _clustering(examples: Examples) -> float:
-    """Frauds come in bursts, and in runs on one card or device. The strongest of these stands.
-
-    Differences between neighbouring blocks of time leave any trend out.
-    """
-    weights, table = examples.weights, examples.table
-    rare = examples.fraud ^ (np.average(examples.fraud, weights=weights) > 0.5)
-    found, surprise = [1.0], weights * (rare - np.average(rare, weights=weights))
-    for key in keys_of(examples.plan.spec).values():
-        if key.kind == "actor":
-            hashes = hash_keys(key.derive(table[key.column]), examples.origin.secret)
-            owners = np.unique(hashes[hashes != MISSING], return_inverse=True)[1]
-            totals = np.bincount(owners, surprise[hashes != MISSING])
-            # A sampled event stands for others, which are no part of its key.
-            alone = ((surprise / weights) ** 2 * weights).sum()
-            together = (totals**2).sum() - (surprise[hashes != MISSING] ** 2).sum()
-            found.append(float(1 + together / alone))
-    blocks = int(np.clip(weights[rare].sum() // FRAUDS_IN_A_BLOCK, 4, MOST_BLOCKS))
-    block = np.minimum(weights.cumsum() * blocks // weights.sum(), blocks - 1).astype(np.int64)
-    counts = np.bincount(block, weights * rare, blocks)
-    return max(*found, float(np.mean(np.diff(counts) ** 2) / 2 / counts.mean()))
