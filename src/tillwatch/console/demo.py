@@ -29,7 +29,7 @@ from tillwatch.webhooks import outbox
 
 LOG = logging.getLogger("tillwatch")
 USER, FORMER_ANALYST = "demo", "simulated analyst"
-ROWS = 30_000
+ROWS = 40_000
 # Long enough for labels to mature, and with a kind of fraud that the first model has not met.
 PERIODS: dict[str, dict[str, Any]] = {
     "orders": {"days": 360, "new_fraud": 170},

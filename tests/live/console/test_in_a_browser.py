@@ -129,7 +129,10 @@ def test_a_rule_is_built_backtested_run_in_shadow_and_turned_on(ann, server, ord
     assert answer["reasons"][0] == 'rule "bad domain"'
 
 
-def test_only_a_better_model_is_promoted_and_it_can_be_rolled_back(ann, server, store, shop_model):
+def test_only_a_better_model_is_promoted_and_it_can_be_rolled_back(
+    ann, server, store, shop_model, orders
+):
+    server.post("/v1/events", json=orders[100])
     worse, better = (
         replace(shop_model, policy=replace(shop_model.policy, review_price=price))
         for price in (8, 9)
@@ -140,11 +143,18 @@ def test_only_a_better_model_is_promoted_and_it_can_be_rolled_back(ann, server, 
         more = {"events": 9, "live": figures, "challenger": figures, "notes": []}
         comparison = verdict | more | {"against": shop_model.version}
         Registry(server.folder, store).add(model, comparison, "test")
+    # This gives the served model a version of its own, which must not bar a promotion.
+    server.put("/v1/rules/new window", json={"when": "ip_count_7m > 99", "action": "review"})
     press(ann, "6", "Models")
     expect(ann.locator(f"[id='{worse.version}']").get_by_text("Promote")).to_be_disabled()
     ann.locator(f"[id='{better.version}']").get_by_text("Promote").click()
     expect(ann.get_by_role("status")).to_have_text(f"Model {better.version} is live.")
+    server.delete("/v1/rules/new window")
     assert server.get("/v1/model").json()["model"] == better.version
+    ann.goto(f"{server.base_url}/console/events/0")
+    expect(ann.locator(".bars")).to_be_visible()
+    expect(ann.get_by_text("today's model")).to_have_count(0)
+    press(ann, "6", "Models")
     ann.get_by_role("button", name="Roll back").click()
     expect(ann.get_by_role("status")).to_contain_text("is live again")
     assert server.get("/v1/model").json()["model"] == shop_model.version

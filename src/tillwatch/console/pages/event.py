@@ -8,7 +8,7 @@ from starlette.responses import Response
 from tillwatch.console import changes, reviews
 from tillwatch.console.drawing import draw
 from tillwatch.console.events import Stored
-from tillwatch.console.explanation import as_factor, weighed
+from tillwatch.console.explanation import as_factor, explainer_for
 from tillwatch.console.pages import lists
 from tillwatch.console.rings import MOST_EVENTS, ring_of
 from tillwatch.console.visits import Visit, whole
@@ -39,8 +39,9 @@ def show(visit: Visit) -> Response:
         history = _history(connection, event)
     if (case := known.get(event.number)) and case.is_open and visit.user.role == "analyst":
         console.presence.look(visit.who, event.number)
-    bars = weighed(reading, event, features)
-    charted = {bar.label for bar in bars if row.model == reading.model.version}
+    explainer = explainer_for(console.service, row.model)
+    bars = explainer.weighed(event.fields, features)
+    charted = {bar.label for bar in bars if row.model == explainer.version}
     return visit.page(
         "event.html",
         event=event,
@@ -50,7 +51,7 @@ def show(visit: Visit) -> Response:
         chart=bars and charts.bars(bars, as_factor),
         uncharted=[said for said in event.reasons if said.removeprefix(LOWERS) not in charted],
         decided_by=row.model,
-        live=reading.model.version,
+        charted_by=explainer.version,
         ring=ring,
         drawing=draw(ring),
         links={reading.keys[link.key].column: link for link in own if reading.is_own(link.key)},

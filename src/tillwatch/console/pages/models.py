@@ -1,5 +1,6 @@
 """The live model's health, its challengers, and the buttons that change which one decides."""
 
+from sqlalchemy import Connection
 from starlette.responses import Response
 
 from tillwatch.console.visits import Visit
@@ -14,7 +15,7 @@ LIMIT = charts.Bar("An alert fires at", 1, tone="muted")
 
 def show(visit: Visit) -> Response:
     with visit.store() as connection:
-        checked = health.saved(connection)
+        checked, live = health.saved(connection), _live(connection)
         known = {
             "versions": versions.listed(connection),
             "alerts": alerts.latest(connection, ALERTS_SHOWN),
@@ -27,6 +28,7 @@ def show(visit: Visit) -> Response:
         "models.html",
         **known,
         model=visit.console.service.model,
+        live=live,
         job=visit.console.loop.retraining(),
         health=checked,
         shifts=shifts and charts.bars([*shifts, LIMIT], "{:.0%}".format),
@@ -38,10 +40,9 @@ def act(visit: Visit) -> Response:
     console, action, version = visit.console, visit.part("action"), visit.text("version")
     loop, who = console.loop, visit.who
     with console.editing:
-        if (
-            action in ("promote", "roll-back")
-            and visit.text("live") != console.service.model.version
-        ):
+        with visit.store() as connection:
+            is_stale = visit.text("live") != _live(connection)
+        if is_stale and action in ("promote", "roll-back"):
             raise ConflictError("the live model changed while you looked. Nothing was done.")
         match action:
             case "retrain":
@@ -55,10 +56,17 @@ def act(visit: Visit) -> Response:
                 said = f"Model {version} runs in shadow." if version else "No model runs in shadow."
             case "promote":
                 loop.promote(version, who)
+                loop.check_now()
                 said = f"Model {version} is live."
             case "roll-back":
-                loop.roll_back(who)
-                said = f"Model {console.service.model.version} is live again."
+                said = f"Model {loop.roll_back(who)} is live again."
+                loop.check_now()
             case _:
                 raise NotFoundError("there is no such page.")
     return visit.go("/models", said)
+
+
+def _live(connection: Connection) -> str:
+    """As it was trained. A rule that names a new feature gives the served model another version."""
+    live = versions.in_state(connection, versions.LIVE)
+    return live.version if live else ""
