@@ -14,6 +14,7 @@ import tillwatch
 from tillwatch import InputError, Model, Spec
 from tillwatch.live import Service
 from tillwatch.live.service import event_request
+from tillwatch.store import alerts
 from tillwatch.store.database import Database
 from tillwatch.store.tables import REVISION, SCHEMA
 
@@ -164,3 +165,15 @@ def test_a_spec_settles_the_dates_of_a_file_of_labels(command, folder, orders, t
     assert command("labels", folder, "a.csv", "--spec", "formats.toml")[0] == 0
     with Service(folder) as service:
         assert service.event(orders[0]["order_id"]).labels[0].time.month == 2
+
+
+def test_alerts_and_versions_are_kept_in_either_store(command, folder, db, orders):
+    burst = [orders[-1] | {"order_id": f"again {number}"} for number in range(300)]
+    with Service(folder, db) as service:
+        service.handle([event_request(order) for order in orders + burst])
+        for _ in range(2):
+            code, said, _ = command("monitor", folder, "--db", db)
+            assert (code, said.count("ALERT: A burst")) == (1, 1)
+        with service.database.transaction() as connection:
+            assert [alert.kind for alert in alerts.unresolved(connection)].count("burst") == 1
+        assert f"{service.model.version}  live" in command("models", "list", folder, "--db", db)[1]

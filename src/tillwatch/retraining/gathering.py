@@ -113,8 +113,8 @@ def _file_rows(files: Events, logged: pl.DataFrame, notes: list[str]) -> pl.Data
     covered &= ids.is_null()
     if covered.any():
         notes.append(
-            f"With no ids, the store stands for {counted(int(covered.sum()), 'row')} of the files that "
-            "fall within its times."
+            f"With no ids, the store stands for {counted(int(covered.sum()), 'row')} of the files, "
+            "whose times it covers."
         )
     # No id holds a tab.
     made = "\t" + pl.int_range(len(table), eager=True).cast(pl.String)
@@ -161,7 +161,7 @@ def _dated(labels: pl.DataFrame, ids: pl.Series, times: pl.Series) -> pl.DataFra
 
 
 def _labels(labels: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
-    """As ingest gives them. A dispute in a file outranks a verdict, and an older export's 0."""
+    """As ingest gives them. A dispute in a file outranks a verdict, and an import's 0."""
     disputed = labels.filter("fraud", c("source") == "file")["name"].implode()
     is_weak = (c("source") == VERDICT) | ((c("source") == "import") & c("time").is_null())
     labels = labels.filter(~is_weak | c("fraud") | ~c("name").is_in(disputed))

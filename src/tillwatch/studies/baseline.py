@@ -26,7 +26,7 @@ from tillwatch.studies.rates import Rates, rates_of
 from tillwatch.windows.terms import Arrays, Ints, Marks, Matrix
 
 CUTS = (0.02, *np.arange(1, 10) / 10, 0.98)
-SCORE_CUTS = (0.8, 0.9, 0.95, 0.98)  # Among lower scores, no decision changes.
+SCORE_CUTS = (0.8, 0.9, 0.95, 0.98)
 EMPTY = len(CUTS) + 1  # the bin of missing values
 BINS = EMPTY + 1
 LEAST_SHARE = 0.005  # so that one rare bin cannot make a large index
@@ -193,6 +193,8 @@ def _series(model: Model, sample: Sample, full: int) -> Iterator[Series]:
             series.values = hashes[top[counts[top] >= USUAL_SHARE * len(values)]].tolist()
         else:
             series.edges = _edges(values, SCORE_CUTS if series.kind == "score" else CUTS)
+        if series.kind == "score":  # Among scores below the average, no decision changes.
+            series.edges = [edge for edge in series.edges if edge > values.mean()]
         if series.name.endswith("_age_days"):
             series.edges = [edge for edge in series.edges if edge <= YOUNG_DAYS]
         if series.edges or series.values:
