@@ -19,6 +19,9 @@ class InProcess:
     def of(cls, spark, items, partitions):
         return cls(items)
 
+    def numbers(self, count, partitions):
+        return InProcess(list(range(count)))
+
     def share(self, value):
         return SimpleNamespace(value=sent(value))
 

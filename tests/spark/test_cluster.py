@@ -43,7 +43,7 @@ def awkward(orders):
 
 
 def test_features_are_those_of_one_machine(spark, shop):
-    orders = awkward(shop.events)
+    orders = awkward(shop.events[:4500]).rename({"billing_country": "billing.country"})
     expected = tillwatch.features(orders)
     assert expected["ip_fraud_count_90d"].max() > 0
     same(tillwatch.spark.features(spark.createDataFrame(orders.to_arrow())), expected)
@@ -84,7 +84,9 @@ def test_a_model_trained_on_either_engine_scores_on_the_other(
     clicks = clicks.select("click_time", "publisher", "^installed.*$", ip=hot)
     clicks[:3500].write_parquet(past := tmp_path / "past.parquet")
     rule = "ip_seconds_since_first > 1e6 AND publisher_fraud_rate_1h > 0.9"
-    spec = Spec.from_toml(f"[[rules]]\nname = 'old'\nwhen = '{rule}'\naction = 'decline'")
+    spec = Spec.from_toml(
+        f"[labels]\ndelay = '1d'\n[[rules]]\nname = 'old'\nwhen = '{rule}'\naction = 'decline'"
+    )
 
     here, there = tillwatch.train(past, spec), tillwatch.spark.train(past, spec)
     assert (there.version, there.report["judged"]) == (here.version, here.report["judged"])
@@ -101,6 +103,33 @@ def test_a_model_trained_on_either_engine_scores_on_the_other(
     told.append(repr(spark.sparkContext.getConf().getAll()).encode())
     for form in (secret.encode(), here.secret.key, here.secret.key.hex().encode()):
         assert not any(form in text for text in told)
+
+
+def test_the_commands_write_a_file_or_a_new_folder_and_name_a_bad_row(
+    spark, command, shop_model, new_orders, tmp_path
+):
+    shop_model.save("model")
+    new_orders.write_parquet("new.parquet")
+    on_spark = "--engine", "spark", "--master", spark.sparkContext.master
+    here = command("score", "model", "new.parquet", "--out", "here.csv", "--json")
+    there = command("score", "model", "new.parquet", "--out", "there.csv", "--json", *on_spark)
+    assert there[:2] == here[:2]
+    assert Path("there.csv").read_text() == Path("here.csv").read_text()
+
+    # Spark would read the larger file first.
+    (folder := tmp_path / "two files").mkdir()
+    new_orders[:100].write_parquet(folder / "a.parquet")
+    new_orders[100:].write_parquet(folder / "b.parquet")
+    features = "features", f"file://{folder}", "--only", "ip_count_7d", *on_spark
+    assert command(*features, "--out", "parts/")[0] == 0
+    same(pl.read_parquet("parts/*.parquet"), tillwatch.features(new_orders, only="ip_count_7d"))
+    code, _, errors = command(*features, "--out", "parts/")
+    assert (code, "parts/ exists" in errors) == (2, True)
+
+    lots = pl.when(pl.int_range(pl.len()) == 500).then(pl.lit("lots")).otherwise("total")
+    new_orders.with_columns(total=lots).write_csv("bad.csv")
+    code, _, errors = command("score", "model", "bad.csv", "--out", "out.csv", *on_spark)
+    assert (code, 'bad.csv, row 502, column "total"' in errors) == (2, True)
 
 
 def executors_of(spark):

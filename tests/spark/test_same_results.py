@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 import tillwatch
 from tillwatch import InputError, Model, Spec
 from tillwatch.simulate import simulate
+from tillwatch.spark.opening import Given
+from tillwatch.spark.scoring import decision_results, open_to_score
 
 SOME = ["ip_count_1d", "card_fraud_rate_30d", "email_seconds_since_first", "all_count_1h", "total"]
 
@@ -43,6 +45,29 @@ def test_long_files_that_overlap_take_labels_from_a_file(in_process, shop, tmp_p
     assert len(expected) == len(orders)
     assert expected["card_fraud_rate_30d"].max() > 0.2
     same(in_process.features(files, only=SOME, labels=labels), expected)
+
+
+@pytest.mark.usefixtures("as_if_long")
+def test_parquet_files_in_order_are_read_again_and_ties_cross_their_pieces(
+    in_process, shop, tmp_path
+):
+    orders = shop.events[:3000].with_columns(pl.col("created_at").dt.truncate("1d"))
+    files = saved(tmp_path, a_parquet=orders[:1700], b_parquet=orders[1600:])
+    same(in_process.features(files, only=SOME), tillwatch.features(files, only=SOME))
+
+
+def test_unreadable_rows_are_set_aside_as_on_one_machine(
+    in_process, shop_model, new_orders, tmp_path
+):
+    lots = pl.when(pl.int_range(pl.len()) % 200 == 7).then(pl.lit("lots")).otherwise("total")
+    files = saved(tmp_path, orders_parquet=new_orders.with_columns(total=lots))
+    expected = shop_model.scored(files, rejects=tmp_path / "here.csv")
+    periods = open_to_score(
+        None, shop_model, Given(files, rejects=tmp_path / "there.csv"), None, []
+    )
+    same(decision_results(shop_model, periods, [], False, True).frame(), expected.table)
+    assert len(expected.table) == len(new_orders) - 3
+    assert (tmp_path / "there.csv").read_text() == (tmp_path / "here.csv").read_text()
 
 
 def test_short_files_may_be_joined(in_process, shop, tmp_path):

@@ -47,7 +47,7 @@ class Cell:
         """What the stretch adds to the label totals, and its lapses, numbered among all events."""
         kernel = self._kernel(past)
         assert isinstance(kernel, Totals)
-        restored, numbers, lapsed = kernel.events, [], []
+        restored, numbers, lapsed = kernel.events, [], list[Reports]()
 
         def numbered() -> Iterator[Share]:
             for share in shares:

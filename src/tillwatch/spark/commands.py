@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ from tillwatch.progress import Progress
 from tillwatch.spark.featuring import feature_results
 from tillwatch.spark.inputs import is_address, listed
 from tillwatch.spark.opening import Given, open_periods
+from tillwatch.spark.periods import Periods
 from tillwatch.spark.results import Results
 from tillwatch.spark.scoring import decision_results, open_to_score
 from tillwatch.spark.session import session
@@ -47,7 +49,7 @@ def features(
         _check_folder(spark, out)
         periods = open_periods(spark, given, spec, Secret.new().key, "features", progress)
         progress("Building features", None)
-        results = feature_results(periods, only)
+        results = feature_results(_fit_for(out, periods), only)
         _write(results, out)
     return periods.timeline.events, results.schema.names()
 
@@ -70,7 +72,7 @@ def score(
         notes, counts = list[str](), Counts()
         periods = open_to_score(spark, model, given, spec, notes, progress)
         progress("Scoring", None)
-        results = decision_results(model, periods, notes, explain, reasons)
+        results = decision_results(model, _fit_for(out, periods), notes, explain, reasons)
         tables = results.tables.kept()
         for own in tables.each(_counted).collect():
             counts.decisions.update(own.decisions)
@@ -127,6 +129,11 @@ def _check_folder(spark: SparkSession, out: str) -> None:
         path = spark._jvm.org.apache.hadoop.fs.Path(_address(out))  # type: ignore[union-attr]
         if path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()).exists(path):
             raise InputError(f"{out} exists. Name a new folder, or remove that one first.")
+
+
+def _fit_for(out: str, periods: Periods) -> Periods:
+    """The driver holds a partition while it writes it, so then each is one period."""
+    return periods if _is_folder(out) else replace(periods, tasks=periods.addresses)
 
 
 def _write(results: Results, out: str) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -77,10 +76,10 @@ def finished(builder: Builder, table: pl.DataFrame, out: Matrix) -> Matrix:
 
 
 def _table(
-    plan: Plan, secret: bytes, with_ids: bool, arrived: tuple[int, Iterator[Any]]
+    plan: Plan, secret: bytes, with_ids: bool, arrived: tuple[Period, Iterator[Values]]
 ) -> Iterator[tuple[Period, pl.DataFrame]]:
-    period: Period = next(arrived[1])
+    period, values = arrived
     source, builder = period.source(secret), Builder(plan)
-    out = gathered(arrived[1], builder.height, len(source))
+    out = gathered(values, builder.height, len(source))
     matrix = finished(builder, source.table(slice(len(source))), out)
     yield period, table_of(plan, source, matrix, with_ids)

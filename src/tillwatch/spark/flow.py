@@ -4,18 +4,21 @@ A row of Spark's is one parcel of many thousand events. So the JVM sorts and mov
 byte strings, and converts nothing event by event.
 """
 
+import gc
 import pickle
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from zipimport import zipimporter
 
 import polars as pl
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -58,6 +61,9 @@ class Flow(Generic[Item]):
         parcels = (Parcel(number, 0, item) for number, item in enumerate(items))
         frame = spark.createDataFrame(pa.Table.from_batches(_packed(parcels)))
         return Flow(_in_order(frame, len(items), partitions), _contents)
+
+    def numbers(self, count: int, partitions: int) -> "Flow[int]":
+        return Flow(self.frame.sparkSession.range(0, count, 1, min(count, partitions)), _numbers)
 
     def share(self, value: Other) -> Shared[Other]:
         return self.frame.sparkSession.sparkContext.broadcast(value)
@@ -112,7 +118,8 @@ class Flow(Generic[Item]):
         with warnings.catch_warnings():
             # It checks the version of pandas, which none of this uses.
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
-            return self.frame.mapInArrow(work, from_arrow_schema(schema))  # type: ignore[arg-type]
+            task = partial(_as_a_task, work)
+            return self.frame.mapInArrow(task, from_arrow_schema(schema))
 
 
 def _in_order(parcels: DataFrame, addresses: int, partitions: int) -> DataFrame:
@@ -124,10 +131,30 @@ def _in_order(parcels: DataFrame, addresses: int, partitions: int) -> DataFrame:
 def _each(
     read: Callable[[Batches], Iterator[Any]], step: Callable[[Any], Iterable[Any]], batches: Batches
 ) -> Iterator[Any]:
-    # Spark gives each task one core, and a worker hands nothing to other threads.
-    threading.current_thread().name = WORKER
     for item in read(batches):
         yield from step(item)
+
+
+def _as_a_task(work: Callable[[Batches], Batches], batches: Batches) -> Batches:
+    # Spark gives each task one core, and a worker hands nothing to other threads.
+    threading.current_thread().name = WORKER
+    yield from work(batches)
+    _lighten_tasks()
+
+
+@cache
+def _lighten_tasks() -> None:
+    """Or PySpark walks every object and rereads its archives after each task, for 0.2 s."""
+    gc.collect()
+    gc.freeze()
+    for path, finder in list(sys.path_importer_cache.items()):
+        if isinstance(finder, zipimporter):
+            del sys.path_importer_cache[path]
+
+
+def _numbers(batches: Batches) -> Iterator[int]:
+    for batch in batches:
+        yield from batch["id"].to_pylist()
 
 
 def _or_refusal(read: Callable[[Batches], Iterator[Any]], batches: Batches) -> Batches:

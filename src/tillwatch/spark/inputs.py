@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession, functions
 
@@ -18,13 +19,13 @@ from tillwatch.errors import InputError
 from tillwatch.ingest.log import Log
 from tillwatch.ingest.pieces import BYTES_IN_A_CELL, PIECE_BYTES, Piece, pieces_of, text_size
 from tillwatch.ingest.records import from_frame
-from tillwatch.ingest.sheet import Sheet
-from tillwatch.ingest.sources import Sources, check_cells
+from tillwatch.ingest.sheet import Sheet, distinct_headers
+from tillwatch.ingest.sources import Sources, check_cells, first_bytes
 from tillwatch.spark.flow import Batches, Flow, Parcel
 from tillwatch.spec import Formats
 
 ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://")
-ORIGIN = "\torigin"
+ORIGIN, FILE, START = "\torigin", "\tfile", "\tstart"  # No header holds a tab.
 TABLE = "the table"
 
 # Pieces are in input order by this.
@@ -56,6 +57,7 @@ class TablePiece:
 class Pieces:
     flow: Flow[tuple[int, Piece | TablePiece]]  # each with its number in input order
     size: int  # as text
+    in_place: list[Piece]  # all of them, if reading them again is quicker than keeping them
 
 
 def is_address(source: object) -> bool:
@@ -69,8 +71,8 @@ def listed(sources: Sources) -> list[Any]:
 def file_pieces(spark: SparkSession, paths: Sequence[Path], formats: Formats, cores: int) -> Pieces:
     """A file is cut on an executor, as finding where rows end means reading it."""
     sizes = [text_size(path) for path in paths]
-    firsts = pl.Series([0, *(size // PIECE_BYTES + 1 for size in sizes)]).cum_sum().to_list()
-    files = [(n, path.resolve(), str(path), *firsts[n : n + 2]) for n, path in enumerate(paths)]
+    firsts = list(accumulate((size // PIECE_BYTES + 1 for size in sizes), initial=0))
+    files = [(n, path.absolute(), str(path), *firsts[n : n + 2]) for n, path in enumerate(paths)]
     tasks = sum(sizes) // PIECE_BYTES + cores
     cut = Flow.of(spark, files, tasks).each(partial(_cut, formats))
     return _numbered(cut.shuffled(addresses=firsts[-1], partitions=tasks).each(itemgetter(1)))
@@ -78,7 +80,7 @@ def file_pieces(spark: SparkSession, paths: Sequence[Path], formats: Formats, co
 
 def frame_pieces(frame: DataFrame) -> Pieces:
     """In the order in which Spark would collect the rows."""
-    return _numbered(Flow(frame.withColumn(ORIGIN, functions.spark_partition_id()), _of_table))
+    return _table_pieces(frame.select("*", functions.spark_partition_id()))
 
 
 def parquet_at(spark: SparkSession, addresses: Sequence[str]) -> DataFrame:
@@ -92,15 +94,22 @@ def parquet_at(spark: SparkSession, addresses: Sequence[str]) -> DataFrame:
 def address_pieces(spark: SparkSession, addresses: Sequence[str]) -> Pieces:
     """Parquet files that Spark reads, in order of their names, where Spark would go by size."""
     frame = parquet_at(spark, addresses)
-    names = sorted(frame.inputFiles())
-    ranks = spark.createDataFrame(pa.table({"\tfile": names, "\trank": range(len(names))}))
-    about = frame.withColumns(
-        {"\tfile": frame["_metadata.file_path"], "\tat": frame["_metadata.file_block_start"]}
+    file, start = (frame[f"_metadata.file_{name}"] for name in ("path", "block_start"))
+    names = sorted(row[0] for row in frame.select(file).distinct().collect())
+    origins = pa.table({FILE: pa.array(names, pa.string()), ORIGIN: np.arange(len(names)) << 40})
+    placed = frame.select("*", file.alias(FILE), start.alias(START))
+    placed = placed.join(spark.createDataFrame(origins).hint("broadcast"), FILE)
+    return _table_pieces(
+        placed.withColumn(ORIGIN, placed[ORIGIN] + placed[START]).drop(FILE, START)
     )
-    ranked = about.join(ranks.hint("broadcast"), "\tfile", "left")
-    origin = ranked["\trank"] * (1 << 40) + ranked["\tat"]
-    own = ranked.withColumn(ORIGIN, origin).drop("\tfile", "\tat", "\trank")
-    return _numbered(Flow(own, _of_table))
+
+
+def _table_pieces(frame: DataFrame) -> Pieces:
+    """Its last column ranks the stretches that its rows come in."""
+    headers = [*distinct_headers(frame.columns[:-1]), ORIGIN]
+    # PySpark would take a dot in a name for a nested field.
+    plain = frame.toDF(*(f"c{n}" for n in range(len(headers))))
+    return _numbered(Flow(plain, partial(_of_table, headers)))
 
 
 def whole_table(pieces: Pieces) -> pl.DataFrame:
@@ -121,10 +130,10 @@ def _in_utc(table: pa.Table) -> pl.DataFrame:
     return pl.DataFrame(table.cast(pa.schema(fields)))
 
 
-def _of_table(batches: Batches) -> Iterator[tuple[Rank, TablePiece]]:
+def _of_table(headers: list[str], batches: Batches) -> Iterator[tuple[Rank, TablePiece]]:
     def runs() -> Iterator[tuple[int, pl.DataFrame]]:
         for batch in batches:
-            table = _in_utc(pa.Table.from_batches([batch]))
+            table = _in_utc(pa.Table.from_batches([batch]).rename_columns(headers))
             for run in table.partition_by(ORIGIN) if len(table) else ():
                 yield run[ORIGIN][0], run.drop(ORIGIN)
 
@@ -154,15 +163,21 @@ def _cut(formats: Formats, file: tuple[int, Path, str, int, int]) -> Iterator[Pa
 
 def _numbered(pieces: Flow[tuple[Rank, Piece | TablePiece]]) -> Pieces:
     pieces = pieces.kept()
-    found = sorted(pieces.each(_measured).collect())
-    starts = pl.Series([0, *(rows for _, _, rows in found)]).cum_sum()
-    places = {rank: (n, starts[n]) for n, (rank, _, _) in enumerate(found)}
-    return Pieces(pieces.each(partial(_placed, places)), sum(size for _, size, _ in found))
+    ranks, sizes, rows, in_place = list(zip(*sorted(pieces.each(_measured).collect()))) or [()] * 4  # noqa: B905
+    places = dict(zip(ranks, enumerate(accumulate(rows, initial=0)), strict=False))
+    again = list(in_place) if all(in_place) else []
+    return Pieces(pieces.each(partial(_placed, places)), sum(sizes), again)
 
 
-def _measured(ranked: tuple[Rank, Piece | TablePiece]) -> Iterator[tuple[Rank, int, int]]:
+def _measured(
+    ranked: tuple[Rank, Piece | TablePiece],
+) -> Iterator[tuple[Rank, int, int, Piece | None]]:
     rank, piece = ranked
-    yield rank, piece.size, len(piece.table) if isinstance(piece, TablePiece) else 0
+    if isinstance(piece, TablePiece):
+        yield rank, piece.size, len(piece.table), None
+    else:
+        is_parquet = isinstance(piece.content, Path) and first_bytes(piece.content)[:4] == b"PAR1"
+        yield rank, piece.size, 0, piece if is_parquet else None
 
 
 def _placed(

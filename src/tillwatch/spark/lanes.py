@@ -17,6 +17,8 @@ from tillwatch.windows.log import BEFORE_TIME
 from tillwatch.windows.parts import KEY, PRIOR, RATES, Part, Totals, given
 from tillwatch.windows.terms import Ints
 
+MOST_BUCKETS = 65_000  # so that their numbers sort as 16 bits
+
 
 @dataclass(frozen=True)
 class Span:
@@ -90,7 +92,8 @@ class Lane:
         hashes, counts = np.unique(sample.hashes(self.key), return_counts=True)
         shares = np.where(hashes == MISSING, 0, counts / max(len(sample), 1))
         is_hot = (shares * events > cell_events / 2) & (events > cell_events) & (counts > 3)
-        lane = replace(lane, buckets=int(shares[~is_hot].sum() * (events - 1)) // cell_events + 1)
+        buckets = int(shares[~is_hot].sum() * (events - 1)) // cell_events + 1
+        lane = replace(lane, buckets=min(buckets, MOST_BUCKETS))
         if not is_hot.any():
             return lane
         stretches = lane._stretches(spans, cell_events / shares[is_hot].sum())

@@ -30,7 +30,7 @@ class Values:
 
     rows: list[int]
     places: np.ndarray
-    values: np.ndarray
+    values: list[np.ndarray]
 
     def fill(self, out: Matrix) -> None:
         whole = len(self.places) == out.shape[1] and (np.diff(self.places) == 1).all()
@@ -215,12 +215,19 @@ def _measure(
     own = {n: rows[m] for n, m in enumerate(cell.lane.measures) if m in rows} or {0: 0}
     for share, values in cell.measured(shares, past):
         places = share.places
-        if len(own) < len(values):
-            values = values[list(own)]
-        if not (wanted := places >= 0).all():
-            places, values = places[wanted], values[:, wanted]
-        if len(places):
-            yield Parcel(share.period, 1, Values(list(own.values()), places, values))
+        wanted = slice(None) if places.min(initial=0) >= 0 else places >= 0
+        if len(places := places[wanted]):
+            narrow = [_narrowed(values[row, wanted]) for row in own]
+            yield Parcel(share.period, 1, Values(list(own.values()), places, narrow))
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Most measures are small counts, and each byte costs more to shuffle than to check."""
+    if not 0 <= (most := values.max()) < 1 << 16:
+        return values
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.uint8 if most < 256 else np.uint16)
+    return whole if np.array_equal(whole, values) and not np.signbit(values).any() else values
 
 
 def _count(
@@ -237,7 +244,7 @@ def _with_values(
     out = np.full((len(names), len(period.chunk)), np.nan)
     for values in arrived[1]:
         assert isinstance(values, Values)
-        values.fill(out)  # type: ignore[arg-type]
+        values.fill(out)
     chunk = period.chunk
     more = dict(zip(names, [out[0], *out[1:].astype(np.float32)], strict=True))
     yield replace(period, chunk=replace(chunk, values={**chunk.values, **more}))

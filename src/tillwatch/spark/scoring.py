@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,7 +21,7 @@ from tillwatch.progress import Progress, silent
 from tillwatch.spark.featuring import finished, gathered, measured, measuring, sendable
 from tillwatch.spark.flow import Shared
 from tillwatch.spark.lanes import Share, Span
-from tillwatch.spark.measuring import Measuring
+from tillwatch.spark.measuring import Measuring, Values
 from tillwatch.spark.opening import Given, open_periods
 from tillwatch.spark.periods import Earlier, Period, Periods
 from tillwatch.spark.results import Results, in_input_order
@@ -115,8 +114,10 @@ class Merging(Continuation):
             own._merged = len(history.events)
             return own.stretches(part)[0], Overlap(own._old, own._trained, 0)
         twins, shared = twins_of(history, self.plan, part, chunk), len(kept)
-        has_ids = self.plan.spec.column("id") in part.events.table and bool(history.ids.any())
-        if not has_ids:
+        has_ids = self.plan.spec.column("id") in part.events.table.columns and bool(
+            history.ids.any()
+        )
+        if not has_ids and self._first is not None:
             kept = kept[history.events.time[kept] < self._first]
         overlap = Overlap(0, self._trained_on(part, twins, has_ids), shared - len(kept))
         return self._merge(part, chunk, twins, 0, kept), overlap
@@ -163,13 +164,13 @@ class Deciding:
 
 
 def _decided(
-    shared: Shared[Deciding], arrived: tuple[int, Iterator[Any]]
+    shared: Shared[Deciding], arrived: tuple[Period, Iterator[Values]]
 ) -> Iterator[tuple[Period, pl.DataFrame]]:
     deciding, model = shared.value, shared.value.model
-    period: Period = next(arrived[1])
+    period, values = arrived
     part, builders = period.source(model.secret.key), deciding.builders
     ends = np.cumsum([0, *(builder.height for builder in builders)])
-    out, results = gathered(arrived[1], ends[-1], len(part)), scoring.Results(part)
+    out, results = gathered(values, ends[-1], len(part)), scoring.Results(part)
     for rows in slices(len(part), model.plan):
         table, events = part.table(rows), np.arange(rows.start, rows.stop)
         matrices = [

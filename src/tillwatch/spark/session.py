@@ -19,14 +19,18 @@ OLDEST_JAVA = 17
 SETTINGS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "ERROR",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
     # Spark gives each task one core.
     "spark.executorEnv.POLARS_MAX_THREADS": "1",
+    # Parcels come and go by the megabyte, and memory given back to the system is slow to get again.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 
 
 @contextmanager
 def session(master: str | None) -> Iterator[SparkSession]:
-    """With no master, that of Spark's own configuration, or else this machine's cores."""
+    """With no master, on this machine's cores."""
     if active := SparkSession.getActiveSession():
         yield active
         return
@@ -34,9 +38,11 @@ def session(master: str | None) -> Iterator[SparkSession]:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # On one machine the driver runs every task, and Spark's own 1 GB is too little for that.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(2, (os.cpu_count() or 1) // 2)}g")
+    if (master := master or "local[*]").startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # no other machine needs its ports
     builder = SparkSession.builder.appName("tillwatch").config(map=dict(SETTINGS))
     try:
-        spark = (builder.master(master) if master else builder).getOrCreate()
+        spark = builder.master(master).getOrCreate()
     except (Py4JError, PySparkException) as error:
         raise InputError(
             f"Spark did not start: {_cause(error)} A master is written as local[*], "

@@ -1,6 +1,6 @@
 """How many events go into one piece of work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from pyspark.sql import SparkSession
@@ -9,6 +9,7 @@ from tillwatch.errors import InputError
 
 # With fewer events than this, starting a task costs more than its work.
 WORTH_A_TASK = 100_000
+PERIOD_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Sizes:
                 given[field] = int(text)
         # Executors may still be starting, or come on demand.
         return cls(max(2, spark.sparkContext.defaultParallelism), **given)
+
+    def for_columns(self, columns: int) -> Self:
+        """More columns give more features, so take shorter periods."""
+        return replace(self, period_events=min(self.period_events, PERIOD_CELLS // columns))
 
     def period(self, events: int) -> int:
         return min(self.period_events, max(WORTH_A_TASK, events // self.cores + 1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 
@@ -66,6 +66,38 @@ class Spooled:
     rows: Flow[pl.DataFrame]
     times: Ints
     weights: np.ndarray  # how many events each of those times stands for
+    rereading: "Rereading | None"
+
+
+@dataclass
+class Rereading:
+    """Reads any period's rows from the files: quicker than a shuffle, if they are in order."""
+
+    spooling: "Piecewise"
+    pieces: list[Piece]
+    firsts: list[int]  # the place of each one's first row
+    spans: dict[int, tuple[int, int]]  # the first and last time of each that has rows
+    _latest: dict[int, list[pl.DataFrame]] = field(default_factory=dict)
+
+    def holding(self, start: int, end: int) -> list[int]:
+        return [n for n, (first, last) in self.spans.items() if start <= last and first < end]
+
+    def rows(self, start: int, end: int) -> pl.DataFrame:
+        """From one time until another. The next period will mostly need the same pieces."""
+        numbers = self.holding(start, end) or [min(self.spans)]
+        self._latest = {n: self._latest.get(n) or self._read(n) for n in numbers}
+        parts = [self._within(own, start, end) for held in self._latest.values() for own in held]
+        return pl.concat(parts, how="diagonal_relaxed")
+
+    def _within(self, rows: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
+        time = rows[self.spooling.time].to_physical()
+        if time.is_sorted():
+            return rows[time.search_sorted(start, "left") : time.search_sorted(end, "left")]
+        return rows.filter(time.is_between(start, end, "left"))
+
+    def _read(self, number: int) -> list[pl.DataFrame]:
+        typed = self.spooling.typed(number, self.pieces[number])
+        return self.spooling.taken(typed, self.firsts[number])
 
 
 class Piecewise(Spooling):
@@ -74,7 +106,9 @@ class Piecewise(Spooling):
     is_sampling = True
 
     def spread(self, pieces: Pieces, sizes: Sizes) -> Spooled:
-        typed = pieces.flow.each(partial(_typed, pieces.flow.share(self._for_a_piece()))).kept()
+        untyped = self._for_a_piece()
+        typed = pieces.flow.each(partial(_typed, pieces.flow.share(untyped)))
+        typed = typed if pieces.in_place else typed.kept()
         glances = sorted(typed.each(partial(_glance, self.time)).collect(), key=_number)
         firsts = list(accumulate((sum(glance.rows) for glance in glances), initial=0))
         for glance in glances:
@@ -90,7 +124,25 @@ class Piecewise(Spooling):
         spool = self._spooled(self._repeats(rows, sizes), (0, 0))
         weights = [np.full(len(g.times), sum(g.rows) / max(len(g.times), 1)) for g in glances]
         times = np.concatenate([glance.times for glance in glances])
-        return Spooled(replace(spool, rows=Held()), rows, times, np.concatenate(weights))
+        spans = {_number(g): (int(g.times[0]), int(g.times[-1])) for g in glances if len(g.times)}
+        again = Rereading(untyped, pieces.in_place, firsts, spans) if pieces.in_place else None
+        return Spooled(replace(spool, rows=Held()), rows, times, np.concatenate(weights), again)
+
+    def typed(self, number: int, piece: Piece | TablePiece) -> Typed:
+        own = self._for_a_piece()
+        log, reading = own.log, own.reading
+        sheets = [own._typed(s, log) for s in piece.read(reading.spec.formats, log) if len(s)]
+        log.stop_at_faults(sum(map(len, sheets)) + long_files.SAMPLE_ROWS)
+        forms = {sheet.name: reading.typist.forms_by_sheet[sheet.name] for sheet in sheets}
+        return Typed(number, sheets, log, forms)
+
+    def taken(self, typed: Typed, first: int) -> list[pl.DataFrame]:
+        """Its rows as a spool holds them, from this place on."""
+        own, rows = self._for_a_piece(first), Held()
+        own.listed, own.is_sampling, own.rows = [], False, rows
+        for sheet in typed.sheets:
+            own._take(sheet)
+        return rows.frames
 
     def _for_a_piece(self, first: int = 0) -> "Piecewise":
         """A copy that has taken nothing, and holds no sample."""
@@ -173,13 +225,7 @@ def _number(glance: Glance) -> int:
 
 
 def _typed(shared: Shared[Piecewise], numbered: tuple[int, Piece | TablePiece]) -> Iterator[Typed]:
-    own, (number, piece) = shared.value._for_a_piece(), numbered
-    log, reading = own.log, own.reading
-    sheets = [own._typed(s, log) for s in piece.read(reading.spec.formats, log) if len(s)]
-    log.stop_at_faults(sum(map(len, sheets)) + long_files.SAMPLE_ROWS)
-    yield Typed(
-        number, sheets, log, {s.name: reading.typist.forms_by_sheet[s.name] for s in sheets}
-    )
+    yield shared.value.typed(*numbered)
 
 
 def _glance(time: str, typed: Typed) -> Iterator[Glance]:
@@ -204,13 +250,8 @@ def _sampled(
         yield typed.number, Sampled(own.even, own.telling, matched)
 
 
-def _rows(shared: Shared[Piecewise], firsts: list[int], typed: Typed) -> Iterator[pl.DataFrame]:
-    own = shared.value._for_a_piece(firsts[typed.number])
-    own.listed, own.is_sampling = [], False
-    for sheet in typed.sheets:
-        own._take(sheet)
-    assert isinstance(own.rows, Held)
-    yield from own.rows.frames
+def _rows(shared: Shared[Piecewise], firsts: list[int], typed: Typed) -> list[pl.DataFrame]:
+    return shared.value.taken(typed, firsts[typed.number])
 
 
 def _ids_by_hash(

@@ -22,7 +22,7 @@ Seen = Ints
 
 
 def seen_at(hashes: Ints, time: Ints) -> Seen:
-    return np.c_[hashes, time, time][hashes != MISSING]
+    return np.column_stack([hashes, time, time]).compress(hashes != MISSING, axis=0)
 
 
 def joined(seen: Seen, horizon: int) -> Seen:
@@ -31,7 +31,7 @@ def joined(seen: Seen, horizon: int) -> Seen:
     is_new = np.r_[True, seen[1:, HASH] != seen[:-1, HASH]][: len(seen)]
     begins = is_new | (seen[:, FIRST] - np.roll(seen[:, LAST], 1) >= horizon)
     seen[:, FIRST] = seen[begins, FIRST][begins.cumsum() - 1]
-    return seen[np.roll(is_new, -1)]
+    return seen.compress(np.roll(is_new, -1), axis=0)
 
 
 class Keys:
@@ -62,7 +62,7 @@ class Keys:
 
     def seen(self) -> Seen:
         seen: Seen = self.tallies["seen"][0]
-        return seen[seen[:, HASH] != MISSING]
+        return seen.compress(seen[:, HASH] != MISSING, axis=0)
 
     def adopt(self, seen: Seen) -> None:
         # Keys past the horizon are left out, or one could lose its slot before it is written.
