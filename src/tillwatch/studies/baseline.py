@@ -124,8 +124,7 @@ def stability_index(one: Floats, other: Floats) -> float:
     return float(((one - other) * np.log(one / other)).sum())
 
 
-def baseline_of(model: Model, examples: Examples, trial: Trial | None = None) -> Arrays:
-    trial = trial or Trial(np.zeros(len(examples)), model.policy)
+def baseline_of(model: Model, examples: Examples, trial: Trial) -> Arrays:
     sample = _sample(model, examples)
     full = int(sample.time[0] - examples.time[0])
     watched = list(_series(model, sample, full))

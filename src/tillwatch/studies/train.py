@@ -28,7 +28,7 @@ from tillwatch.spec import Spec
 from tillwatch.studies import findings
 from tillwatch.studies.baseline import baseline_of
 from tillwatch.studies.examples import Examples
-from tillwatch.studies.fitting import calibrated
+from tillwatch.studies.fitting import Trial, calibrated
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Fitted:
     scorer: Scorer
     policy: Policy
     report: dict[str, Any]
+    trial: Trial
 
 
 def train(
@@ -77,7 +78,7 @@ def assembled(
         prints = fingerprints(examples.table, plan.spec, secret.key)
         past, spare = Training(Groups.learn(plan, examples.rows(plan)), prints), Spare()
     model = Model(plan, fitted.scorer, fitted.policy, past, secret, report, book, spare)
-    return replace(model, baseline=baseline_of(model, examples))
+    return replace(model, baseline=baseline_of(model, examples, fitted.trial))
 
 
 def fit(
@@ -96,7 +97,7 @@ def fit(
     found = calibrated(own, method, progress)
     report = findings.of_training(examples, found, book or RuleBook())
     report["method"] = asdict(method) | {"title": method.title, "adapted": found.adapted}
-    return Fitted(found.plan, found.scorer, found.policy, report)
+    return Fitted(found.plan, found.scorer, found.policy, report, found.trial)
 
 
 def plan_of(spec: Spec, extent: Extent, gibberish: GibberishModel | None = None) -> Plan:
