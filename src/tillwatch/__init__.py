@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tillwatch.errors import InputError
     from tillwatch.identity import gibberish, name_email_match
-    from tillwatch.library import backtest, compare, culprits, features, load, train
+    from tillwatch.library import backtest, compare, culprits, features, health, load, train
     from tillwatch.live import Service
     from tillwatch.model import Model
     from tillwatch.report.pages import write_report
@@ -23,6 +23,7 @@ __all__ = [
     "culprits",
     "features",
     "gibberish",
+    "health",
     "load",
     "name_email_match",
     "train",
@@ -41,6 +42,7 @@ _HOMES = {
     "culprits": "library",
     "features": "library",
     "gibberish": "identity",
+    "health": "library",
     "load": "library",
     "name_email_match": "identity",
     "train": "library",

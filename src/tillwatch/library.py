@@ -18,6 +18,7 @@ from tillwatch.spec import Spec
 
 if TYPE_CHECKING:
     from tillwatch.identity import GibberishModel
+    from tillwatch.monitor.health import Health
 
 LOG = logging.getLogger("tillwatch")
 
@@ -128,6 +129,23 @@ def culprits(
     table = culprits_list.culprits(model, timeline, key, notes)
     _tell(timeline.events.notes + notes)
     return table
+
+
+def health(
+    model: Model,
+    events: Sources,
+    *,
+    spec: Spec | AnyPath | None = None,
+    labels: Sources = (),
+    label: str | None = None,
+    joins: Sources = (),
+) -> "Health":
+    """What `tillwatch monitor` finds in these events: `alerts`, `shifts`, `figures` and `notes`."""
+    from tillwatch.monitor.health import of_files
+
+    return of_files(
+        model, model.open(events, [], spec=spec, labels=labels, label=label, joins=joins)
+    )
 
 
 def _opened(

@@ -74,12 +74,12 @@ def compare(
     import json
     from functools import partial
 
-    from tillwatch.cli.compare_output import comparison_lines
     from tillwatch.cli.terminal import showing_progress
     from tillwatch.errors import InputError
     from tillwatch.ingest import describe, open_events, read_events
     from tillwatch.model.secret import Secret
     from tillwatch.output import check_target
+    from tillwatch.report.leaderboard import comparison_lines
     from tillwatch.report.pages import EXTENSIONS, write_report
     from tillwatch.spec import Spec
     from tillwatch.studies import compare as comparing

@@ -75,9 +75,10 @@ class Log:
         write_table(rows.sort("file", "row"), self.rejects)
         if self.faults:
             fault, index = self._places().select("fault", "index").row(0)
+            # Without the cell itself, since notes go into reports that get passed on.
             self.note(
                 f"Set aside {count(len(rows), 'unreadable row')} in {self.rejects}. "
-                f"The first is {self.faults[fault].example(index)}"
+                f"The first is {self.faults[fault].rows.where(index)}."
             )
 
     def _places(self) -> pl.DataFrame:

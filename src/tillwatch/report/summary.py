@@ -143,9 +143,14 @@ def _between(estimate: Data) -> str:
 
 def _table(columns: Mapping[str, tuple[str, str]], rows: Sequence[Data]) -> list[str]:
     """`columns` gives the title and the format of each field to show."""
+    return text_table(list(columns.values()), [[row[name] for name in columns] for row in rows])
+
+
+def text_table(columns: Sequence[tuple[str, str]], rows: Sequence[Sequence[Any]]) -> list[str]:
+    """`columns` are titles and formats. Text from the user's file cannot steer the terminal."""
     aligned = []
-    for name, (title, form) in columns.items():
-        cells = [title, *(printable(cell(row[name], form)) for row in rows)]
-        width = max(map(len, cells))
-        aligned.append([c.ljust(width) if form == "text" else c.rjust(width) for c in cells])
-    return ["  " + "  ".join(line) for line in zip(*aligned, strict=True)]
+    for place, (title, form) in enumerate(columns):
+        cells = [printable(text) for text in (title, *(cell(row[place], form) for row in rows))]
+        align = str.ljust if form == "text" else str.rjust
+        aligned.append([align(text, max(map(len, cells))) for text in cells])
+    return ["  ".join(["", *line]).rstrip() for line in zip(*aligned, strict=True)]

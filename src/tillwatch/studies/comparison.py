@@ -18,7 +18,6 @@ from tillwatch.studies import findings
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.figures import Judged
 from tillwatch.studies.fitting import Trial, Trials
-from tillwatch.studies.hindsight import against_incumbent
 from tillwatch.studies.splits import Split, split
 
 Comparison = dict[str, Any]
@@ -99,9 +98,8 @@ class Contest:
             )
             for entry in self.entries
         ]
-        judged = findings.figures_of(examples, parts, each[default])
         rows, leader = self._leaderboard(each, default)
-        table = examples.table.filter(parts.judged)
+        judged = findings.in_detail(examples, parts, leader)
         winner = next(row for row in rows if row["learner"])
         return {
             "title": title,
@@ -110,7 +108,6 @@ class Contest:
             "winner": {name: winner[name] for name in ("name", "learner", "resampler")},
             "command": None,
             "judged": judged,
-            "incumbent": against_incumbent(examples.plan.spec, table, leader),
             "leaderboard": rows,
             "skipped": self.skipped,
             "exhibits": list(exhibits),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tillwatch.featurize.words import counted
-from tillwatch.report.wording import cell
+from tillwatch.report.summary import text_table
 from tillwatch.studies.comparison import Comparison
 
 FIGURES = {
@@ -19,7 +19,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     for exhibit in comparison["exhibits"]:
         if exhibit.get("headline"):
             columns = [(column["name"], column["format"]) for column in exhibit["columns"]]
-            yield from (f"{exhibit['title']}:", *_table(columns, exhibit["rows"]), "")
+            yield from (f"{exhibit['title']}:", *text_table(columns, exhibit["rows"]), "")
     judged = comparison["judged"]
     period = " to ".join(judged["period"] or ())
     yield (
@@ -54,19 +54,4 @@ def _leaderboard(rows: Sequence[dict[str, Any]]) -> list[str]:
         ]
         for row in rows
     ]
-    return _table(columns, cells)
-
-
-def _table(columns: Sequence[tuple[str, str]], rows: Sequence[Sequence[Any]]) -> list[str]:
-    """`columns` are titles and formats."""
-    shown = []
-    for place, (title, format_) in enumerate(columns):
-        cells = [_printable(text) for text in (title, *(cell(row[place], format_) for row in rows))]
-        align = str.ljust if format_ == "text" else str.rjust
-        shown.append([align(text, max(map(len, cells))) for text in cells])
-    return ["  ".join(["", *line]).rstrip() for line in zip(*shown, strict=True)]
-
-
-def _printable(text: str) -> str:
-    """Text from the user's file must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return text_table(columns, cells)
