@@ -44,7 +44,8 @@ def demo(
     from tillwatch.model.secret import Secret
     from tillwatch.output import write_table
     from tillwatch.report.saving import REPORT, save_with_report
-    from tillwatch.report.summary import money, summary
+    from tillwatch.report.summary import summary
+    from tillwatch.report.wording import money
     from tillwatch.simulate import simulate
     from tillwatch.studies.train import train
 

@@ -32,7 +32,7 @@ USER, FORMER_ANALYST = "demo", "simulated analyst"
 ROWS = 40_000
 # Long enough for labels to mature, and with a kind of fraud that the first model has not met.
 PERIODS: dict[str, dict[str, Any]] = {
-    "orders": {"days": 360, "new_fraud": 170},
+    "orders": {"days": 360, "new_fraud": 170, "drift": False},
     "listings": {"days": 360},
 }
 TRAINED, SERVED = 0.4, 0.85  # the shares of the events at which each stretch ends

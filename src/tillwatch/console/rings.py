@@ -13,6 +13,7 @@ from tillwatch.store.totals import DAY
 MOST_EVENTS, MOST_LOOKED_UP = 60, 150
 # Enough to tell who uses a key, without drawing a mobile carrier's every customer.
 MOST_BYSTANDERS = 6
+OVERRUN = 0.75  # the share of a key's events that are flagged
 SHARED_BY_STRANGERS = ("ip", "address")
 
 
@@ -87,7 +88,7 @@ class _Search:
             if len(events) < len(numbers):
                 self._partly_read.add(link)
             if self._is_suspect(link, events):
-                self.suggested |= {one.number for one in events if self._may_belong(one)}
+                self.suggested |= self._accomplices(link, events)
 
     def shown(self) -> list[Stored]:
         """Only those joined to an earlier one, so that the drawing stays in one piece."""
@@ -117,9 +118,16 @@ class _Search:
             return False
         return not self._is_public(link) or 2 * sum(map(_is_flagged, events)) > len(events)
 
-    def _may_belong(self, event: Stored) -> bool:
-        is_near = abs(event.time - self._event.time) <= DAY
-        return not self._is_settled_good(event) and (is_near or _is_flagged(event))
+    def _accomplices(self, link: Link, events: list[Stored]) -> set[int]:
+        """A ring's first orders often pass, days before the others are flagged."""
+        is_overrun = sum(map(_is_flagged, events)) > OVERRUN * len(events)
+        reach = DAY * (7 if is_overrun and not self._is_public(link) else 1)
+        return {
+            one.number
+            for one in events
+            if not self._is_settled_good(one)
+            and (_is_flagged(one) or abs(one.time - self._event.time) <= reach)
+        }
 
     def _is_settled_good(self, event: Stored) -> bool:
         is_quiet = not (event.label or event.is_stopped)

@@ -36,6 +36,10 @@ def newest(connection: Connection) -> int | None:
     return connection.scalar(sa.select(sa.func.max(TOTALS.c.start)).where(TOTALS.c.rule == ALL))
 
 
+def oldest(connection: Connection) -> int | None:
+    return connection.scalar(sa.select(sa.func.min(TOTALS.c.start)).where(TOTALS.c.rule == ALL))
+
+
 def hours(connection: Connection, since: int) -> Sequence[Any]:
     """Each has its start, and then the figures."""
     query = sa.select(TOTALS.c.start, *(TOTALS.c[name] for name in FIGURES))

@@ -122,6 +122,11 @@ def test_a_label_or_a_failure_from_the_shop_closes_a_review_and_a_payment_reopen
     assert [(one["id"], one["action"]) for one in receiver.reviews()] == [("disputed", "decline")]
 
 
+@pytest.mark.parametrize("hours", ["0", "nan", "1e9"])
+def test_a_deadline_must_be_a_length_of_time(command, hours):
+    assert "more than 0 hours" in command("serve", "model", "--review-hours", hours)[2]
+
+
 def test_in_shadow_mode_the_shop_hears_nothing_and_no_timeout_declines(open_shop, receiver):
     shop = open_shop(shadow=True)
     number, _ = shop.order("judged"), shop.order("late")

@@ -106,6 +106,17 @@ def test_a_key_is_blocked_allowed_and_taken_off_in_one_step_each(own, orders):
     assert decision(own, orders, "A4", email="x@B.test") == "decline"
 
 
+def test_an_alert_about_a_burst_leads_to_the_key_that_stops_it(own, orders, command):
+    attack = [orders[0] | {"order_id": n, "card": f"c{n}", "device_id": "bot"} for n in range(300)]
+    own.send(attack), own.settle()
+    assert command("monitor", own.service.folder)[0] == 1
+    overview = (ann := own.user()).get("/overview")
+    page = ann.get(re.search(r'href="/console([^"]*)">See or block it', overview.text)[1])
+    key = re.search(r'name="key" value="([^"]*)"', page.text)[1]
+    ann.send_form("/lists/key", key=key, list="block", days=1)
+    assert own.service.decide(attack[0] | {"order_id": "next"}).rules[0].startswith("block list")
+
+
 def test_erasure_reaches_notes_the_index_and_the_audit_trail(either, db, command):
     address, ann = "erase.me@example.com", either.user()
     theirs, other = (

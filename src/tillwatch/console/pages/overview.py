@@ -22,10 +22,11 @@ ALERTS_SHOWN = 6
 
 
 def show(visit: Visit) -> Response:
-    model, days = visit.console.service.model, visit.number("days") or 30
-    days = days if days in PERIODS else 30
+    model, days = visit.console.service.model, visit.number("days") or 0
     with visit.store() as connection:
         last = totals.newest(connection)
+        if days not in PERIODS:  # A store's first day would be one lone column among thirty.
+            days = 1 if (last or 0) - (totals.oldest(connection) or 0) < DAY else 30
         starts = _starts(last or now(), days, zone_of(model.spec))
         edges = [round(start.timestamp() * 1e6) for start in starts]
         figures = _summed(totals.hours(connection, edges[0]), edges)
