@@ -78,7 +78,7 @@ def test_a_model_trained_on_either_engine_scores_on_the_other(
     spark, spark_home, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("TILLWATCH_SECRET", secret := "not-for-any-log-7f3a9c")
-    monkeypatch.setattr("tillwatch.featurize.pace.EVENTS_IN_A_WINDOW", 400)
+    monkeypatch.setattr("tillwatch.featurize.pace.CLICKS_IN_A_WINDOW", 400)
     clicks = simulate("clicks", 4000, days=40, seed=1).events
     hot = pl.when(pl.int_range(pl.len()) % 5 == 0).then(pl.lit("10.1.1.1")).otherwise("ip")
     clicks = clicks.select("click_time", "publisher", "^installed.*$", ip=hot)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,3 +37,11 @@ def test_a_missing_or_old_java_is_named(tmp_path, monkeypatch, says, told):
         java.chmod(0o755)
     with pytest.raises(InputError, match=f"{told}.*Install Java 17"):
         check_java()
+
+
+def test_a_misspelt_master_is_refused_before_java_starts(command, monkeypatch):
+    monkeypatch.setattr("pyspark.sql.SparkSession.getActiveSession", lambda: None)
+    Path("orders.csv").write_text("time,ip\n")
+    arguments = "orders.csv", "--out", "out.csv", "--engine", "spark", "--master", "head:7077"
+    code, _, errors = command("features", *arguments)
+    assert (code, "is no Spark master" in errors) == (2, True)

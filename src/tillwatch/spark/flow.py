@@ -32,6 +32,8 @@ Batches = Iterator[pa.RecordBatch]
 
 PARCELS = pa.schema({"address": pa.int64(), "order": pa.int64(), "content": pa.binary()})
 BATCH_BYTES = 4 << 20
+# PySpark checks the version of pandas, which none of this uses.
+PANDAS_WARNING = "PySpark does not yet fully support pandas"
 
 
 class Parcel(NamedTuple):
@@ -116,8 +118,7 @@ class Flow(Generic[Item]):
 
     def _mapped(self, work: Callable[[Batches], Batches], schema: pa.Schema) -> DataFrame:
         with warnings.catch_warnings():
-            # It checks the version of pandas, which none of this uses.
-            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+            warnings.filterwarnings("ignore", PANDAS_WARNING)
             task = partial(_as_a_task, work)
             return self.frame.mapInArrow(task, from_arrow_schema(schema))
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,8 +15,11 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from tillwatch.errors import InputError
+from tillwatch.ingest.log import quoted
+from tillwatch.spark.flow import PANDAS_WARNING
 
 OLDEST_JAVA = 17
+MASTERS = "A master is written as local[*], spark://HOST:7077, yarn or k8s://https://HOST:PORT."
 SETTINGS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "ERROR",
@@ -34,20 +38,20 @@ def session(master: str | None) -> Iterator[SparkSession]:
     if active := SparkSession.getActiveSession():
         yield active
         return
+    if not re.match("local|spark://|yarn$|k8s://", master := master or "local[*]"):
+        raise InputError(f"{quoted(master)} is no Spark master. {MASTERS}")
     check_java()
+    warnings.filterwarnings("ignore", PANDAS_WARNING)
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # On one machine the driver runs every task, and Spark's own 1 GB is too little for that.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(2, (os.cpu_count() or 1) // 2)}g")
-    if (master := master or "local[*]").startswith("local"):
+    if master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # no other machine needs its ports
     builder = SparkSession.builder.appName("tillwatch").config(map=dict(SETTINGS))
     try:
         spark = builder.master(master).getOrCreate()
     except (Py4JError, PySparkException) as error:
-        raise InputError(
-            f"Spark did not start: {_cause(error)} A master is written as local[*], "
-            "spark://HOST:7077, yarn or k8s://https://HOST:PORT."
-        ) from None
+        raise InputError(f"Spark did not start: {_cause(error)} {MASTERS}") from None
     try:
         yield spark
     except (Py4JError, PySparkException) as error:
