@@ -18,7 +18,7 @@ from tillwatch.spec import Spec
 
 if TYPE_CHECKING:
     from tillwatch.identity import GibberishModel
-    from tillwatch.monitor.health import Health
+    from tillwatch.monitor.findings import Health
 
 LOG = logging.getLogger("tillwatch")
 

@@ -164,7 +164,7 @@ class Spooling:
         sampled, listed = self._settled()
         log.write_rejects(sampled.spec.having("card"), self.reading.typist.secret)
         extras = {PLACE: pl.Int64(), LINE: pl.Int64(), FRAUD: pl.Boolean(), KNOWN: MOMENT}
-        has_ids = self.reading.spec.column("id") in sampled.table
+        has_ids = self.reading.spec.column("id") in sampled.table.columns
         return Spool(
             spec=sampled.spec,
             rows=self.rows,
@@ -197,8 +197,8 @@ class Spooling:
         reading, sampled = self.reading, self.reading.typist
         sheet, formats = recognised(sheet, reading.spec, log), sampled.formats()
         known = sampled.forms_by_sheet.setdefault(sheet.name, {})
-        spec = replace(reading.spec, formats=replace(formats, columns=formats.columns | known))
-        typist = Typist(spec, sampled.secret, log)
+        formats = replace(formats, columns=formats.columns | known)  # type: ignore[arg-type]
+        typist = Typist(replace(reading.spec, formats=formats), sampled.secret, log)
         typed = reading.typed([sheet], typist).sheets[0]
         for name, form in typist.forms.items():
             if known.setdefault(name, form) != form:
@@ -256,8 +256,7 @@ class Spooling:
         while len(self.even) > 2 * SAMPLE_ROWS:
             self.step *= 2
             self.even = self.even.filter(pl.col(PLACE) % self.step == 0)
-        label = self.reading.spec.column("label")
-        label = label if label in table else FRAUD
+        label = next((name for name in self.reading.spec.having("label") if name in table), FRAUD)
         value = pl.col(label).cast(pl.String).alias("\tvalue")
         rare = table[label].value_counts(name="\tcount").filter(pl.col("\tcount") < len(table) / 20)
         telling = stacked_tables(

@@ -53,10 +53,10 @@ class Continuation:
         if not len(history.events):
             return [Stretch(None, chunk, reports, numbers)]
         twins = twins_of(history, self.plan, part, chunk)
-        has_ids = self.plan.spec.column("id") in part.events.table and bool(history.ids.any())
+        has_ids = self.plan.spec.column("id") in part.events.table.columns and history.ids.any()
         old = int(np.searchsorted(part.time, history.start))
         self._old += old
-        self._trained += self._trained_on(part, twins, has_ids)
+        self._trained += self._trained_on(part, twins, bool(has_ids))
         cold = [Stretch(None, chunk[:old], reports[reports.event < old], numbers[:old])] * bool(old)
         if old == len(part):
             return cold

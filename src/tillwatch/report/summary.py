@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tillwatch.featurize.words import counted, percent
-from tillwatch.report.wording import cell, rate
-from tillwatch.report.wording import money as money
+from tillwatch.report.wording import cell, money, rate
 from tillwatch.studies.discretion import printable
 
 Data = Mapping[str, Any]

@@ -33,11 +33,15 @@ def add(connection: Connection, changes: Mapping[tuple[str, int], Figures]) -> N
 
 def newest(connection: Connection) -> int | None:
     """The last hour that has an event."""
-    return connection.scalar(sa.select(sa.func.max(TOTALS.c.start)).where(TOTALS.c.rule == ALL))
+    return _hour(connection, sa.func.max(TOTALS.c.start))
 
 
 def oldest(connection: Connection) -> int | None:
-    return connection.scalar(sa.select(sa.func.min(TOTALS.c.start)).where(TOTALS.c.rule == ALL))
+    return _hour(connection, sa.func.min(TOTALS.c.start))
+
+
+def _hour(connection: Connection, which: sa.ColumnElement[int]) -> int | None:
+    return connection.scalar(sa.select(which).where(TOTALS.c.rule == ALL))
 
 
 def hours(connection: Connection, since: int) -> Sequence[Any]:

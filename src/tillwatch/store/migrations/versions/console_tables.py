@@ -9,7 +9,7 @@ revision = "0003"
 down_revision = "0002"
 
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-WHOLE, SMALL, TEXT, REAL = sa.BigInteger(), sa.Integer(), sa.Text(), sa.Double()
+WHOLE, SMALL, TEXT, REAL = sa.BigInteger(), sa.Integer(), sa.Text(), sa.Double[float]()
 COUNTS = ("events", "reviewed", "declined", "disputed", "fraud", "good")
 
 
