@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from tillwatch.ingest.cards import is_card_number
+from tillwatch.ingest.cards import SHORTEST_NUMBER, is_card_number
 from tillwatch.ingest.clocks import is_clock
 from tillwatch.ingest.currencies import UNITS_PER_DOLLAR
 from tillwatch.ingest.numbers import read_flags, read_numbers
@@ -88,7 +88,8 @@ class Profile:
     @property
     def holds_card_numbers(self) -> bool:
         texts = self.texts.head(200)
-        return sum(map(is_card_number, texts)) > 0.6 * len(texts)
+        long_enough = texts.filter(texts.str.len_bytes() >= SHORTEST_NUMBER)
+        return sum(map(is_card_number, long_enough)) > 0.6 * len(texts)
 
     @property
     def holds_currencies(self) -> bool:
