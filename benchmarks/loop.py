@@ -142,18 +142,21 @@ def new(folder, rows, seed):
 
 def rounds(folder, rows, seed, let_through=None):
     """Five models in a row, each from the store alone, which holds only what the last let by."""
-    simulation = simulate("orders", rows, days=660, seed=seed, drift=False)
+    simulation = simulate("orders", rows, days=600, seed=seed, drift=False)
     shop = Shop(simulation, folder, 180, history=False, let_through=let_through)
-    with shop.service:
+    found = []
+    # Every challenger goes live, so no trial is needed.
+    with shop.service, mock.patch("tillwatch.retraining.challenger.FEWEST_FRAUDS", 10**9):
         for day in range(300, 541, 60):
             shop.run_to(day)
             shop.retrain(force=True)
-        before, after = (shop.judged(m, 540, 660) for m in (shop.first, shop.service.model))
+            found.append([shop.judged(m, day, day + 60) for m in (shop.first, shop.service.model)])
+    first, own = np.moveaxis(found, 1, 0).round(2)
     return {
-        "first model's efficiency": before[0],
-        "fifth's": after[0],
-        "first model's recall": before[1],
-        "fifth's recall": after[1],
+        "efficiency in each round": own[:, 0].tolist(),
+        "the first model's": first[:, 0].tolist(),
+        "recall": own[:, 1].tolist(),
+        "the first model's recall": first[:, 1].tolist(),
     }
 
 
@@ -201,7 +204,7 @@ def _without(simulation, scenario):
 def main():
     studies = {study.__name__: study for study in (quiet, new, rounds, sampled, naive, latency)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--rows", type=int, default=30_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--only", choices=studies, nargs="+", default=["quiet", "new"])
     given = parser.parse_args()

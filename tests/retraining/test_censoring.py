@@ -36,7 +36,7 @@ def orders(first, last, blocked=0.8):
     """Of the orders with a risk above 0.9, a share is fraud. Of the others, one in fifty."""
     random, size = np.random.default_rng(first), (last - first) * 60
     time = pl.Series((START + np.sort(random.integers(first * DAY, last * DAY, size))) * 10**6)
-    risk = random.random(size).round(3)
+    risk = random.integers(1, 11, size) / 10
     events = {
         "order_id": [f"{first}-{number}" for number in range(size)],
         "created_at": time.cast(pl.Datetime("us", "UTC")),
@@ -67,21 +67,24 @@ def gathered(service, files=None):
         return gather(model, connection, files)
 
 
-def test_five_rounds_on_its_own_decisions_do_not_forget_the_fraud_it_blocks(folder, trade):
-    """The store alone is used, and it holds hardly one label of that fraud."""
+def test_five_rounds_on_its_own_decisions_do_not_forget_the_fraud_it_blocks(
+    folder, trade, monkeypatch
+):
+    """The store alone is used, and it holds no label of that fraud."""
+    monkeypatch.setattr("tillwatch.retraining.challenger.FEWEST_FRAUDS", 10**6)  # No trial: quicker
     with Service(folder) as service:
         for day in range(30, 130, 20):
             trade(service, orders(day, day + 20))
             found = retrain(folder, service.database)
             Registry(folder, service.database).promote(found.version, "ann", force=True)
             service.reload()
-        assert service.model.version == found.version
-        later = orders(130, 150)
-        decided = later.with_columns(service.model.score(later, reasons=False)["score", "decision"])
-    risky, others = (decided.filter(side) for side in (pl.col("risk") > 0.9, pl.col("risk") <= 0.9))
-    assert (risky["decision"] == "decline").mean() > 0.9
-    assert risky["score"].mean() > 0.55
-    assert (others["decision"] == "decline").mean() < 0.02
+            assert service.model.version == found.version
+            later = orders(day + 20, day + 25)
+            decided = later.hstack(service.model.score(later, reasons=False)["score", "decision"])
+            risky, others = decided.filter(risk=1), decided.filter(pl.col("risk") < 1)
+            assert (risky["decision"] == "decline").mean() > 0.9, day
+            assert risky["score"].mean() > 0.55, day
+            assert (others["decision"] == "decline").mean() < 0.02, day
 
 
 def sides(service):
