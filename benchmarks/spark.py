@@ -139,7 +139,7 @@ def whole_commands(spark, folder, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000, help="beside Spark SQL; or 0")
+    parser.add_argument("--rows", type=int, default=20_000_000, help="beside Spark SQL; or 0")
     parser.add_argument("--shape", choices=SHAPES, default=SHAPES[0])
     parser.add_argument(
         "--command-rows", type=int, default=2_000_000, help="for the commands; or 0"

@@ -170,8 +170,16 @@ def _pack(read: Callable[[Batches], Iterator[Parcel]], batches: Batches) -> Batc
     return _packed(read(batches))
 
 
+def _dumped(item: object) -> bytes:
+    """Packed here, since the JVM copies each byte several times before it packs any."""
+    plain = pickle.dumps(item, 5)
+    return b"".join([len(plain).to_bytes(8), pa.compress(plain, "lz4")])
+
+
 def _loaded(content: Any) -> Any:
-    if isinstance(item := pickle.loads(content), InputError):
+    view = memoryview(content)
+    plain = pa.decompress(view[8:], int.from_bytes(view[:8]), "lz4")
+    if isinstance(item := pickle.loads(plain), InputError):
         raise item
     return item
 
@@ -179,7 +187,7 @@ def _loaded(content: Any) -> Any:
 def _packed(parcels: Iterable[Parcel]) -> Batches:
     rows, size = [], 0
     for address, order, content in parcels:
-        rows.append((address, order, pickle.dumps(content, 5)))
+        rows.append((address, order, _dumped(content)))
         if (size := size + len(rows[-1][2])) >= BATCH_BYTES:
             yield pa.record_batch(list(zip(*rows, strict=True)), schema=PARCELS)
             rows, size = [], 0
