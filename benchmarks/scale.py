@@ -14,7 +14,7 @@ from measuring import run_command
 from tillwatch.output import write_tables
 from tillwatch.simulate import simulate
 
-CLICKS_A_SECOND, ROWS_AT_A_TIME = 700, 2_000_000
+CLICKS_A_SECOND, ROWS_AT_A_TIME, EARLIER = 700, 2_000_000, 3_000_000
 
 
 def clicks(rows):
@@ -28,46 +28,51 @@ def clicks(rows):
         )
 
 
+def earlier_model(folder):
+    """Trained on the clicks before the files begin, with the delay that those files get."""
+    file, spec, model = folder / "earlier.parquet", folder / "spec.toml", folder / "model"
+    if not model.exists():
+        times = pl.col("click_time", "installed_at") - pl.duration(
+            seconds=EARLIER / CLICKS_A_SECOND
+        )
+        ids = pl.col("click_id") - EARLIER
+        write_tables((part.with_columns(times, ids) for part in clicks(EARLIER)), file)
+        spec.write_text('[labels]\ndelay = "1h"\n')
+        run_command("train", file, "--spec", spec, "--out", model)
+    return model
+
+
+def measure(command, file, folder):
+    out = folder / "out.parquet"
+    if command == "features":
+        cost = run_command("features", file, "--out", out)
+    elif command == "train":
+        cost = run_command("train", file, "--out", folder / "long-model")
+    else:
+        reasons = ["--no-reasons"] * (command == "score")
+        cost = run_command("score", earlier_model(folder), file, "--out", out, *reasons)
+    out.unlink(missing_ok=True)
+    return cost
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    commands = ["features", "score", "train"]
     parser.add_argument("--rows", type=int, nargs="+", default=[20_000_000, 200_000_000])
-    parser.add_argument("--commands", nargs="+", default=["features", "score", "train"])
+    parser.add_argument("--commands", nargs="+", choices=[*commands, "reasons"], default=commands)
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the clicks for another run")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        file, model, out = (
-            folder / f"clicks.{options.format}",
-            folder / "model",
-            folder / "out.parquet",
-        )
-        # One model scores every size. It is trained on the hours before the files begin.
-        earlier = pl.col("click_time", "installed_at") - pl.duration(seconds=4e6 / CLICKS_A_SECOND)
-        write_tables(
-            (
-                part.with_columns(earlier, -1 - pl.col("click_id").alias("click_id"))
-                for part in clicks(4_000_000)
-            ),
-            file,
-        )
-        run_command("train", file, "--out", model)
-        commands = {
-            "features": ["features", file, "--out", out],
-            "score": ["score", model, file, "--out", out, "--no-reasons"],
-            "reasons": ["score", model, file, "--out", out],
-            "train": ["train", file, "--out", folder / "long-model"],
-        }
-        print(f"{'command':10}{'clicks':>14}{'seconds':>10}{'µs a click':>12}{'peak GB':>9}")
+    print(f"{'command':10}{'clicks':>14}{'seconds':>10}{'µs a click':>12}{'peak GB':>9}")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.keep or Path(temporary)
         for rows in options.rows:
-            write_tables(clicks(rows), file)
+            if not (file := folder / f"{rows}.{options.format}").exists():
+                write_tables(clicks(rows), file)
             for command in options.commands:
-                seconds, peak = run_command(*commands[command])
-                out.unlink(missing_ok=True)
-                each = seconds / rows * 1e6
-                print(
-                    f"{command:10}{rows:14,}{seconds:10.0f}{each:12.2f}{peak / 1e9:9.2f}",
-                    flush=True,
-                )
+                seconds, peak = measure(command, file, folder)
+                figures = f"{rows:14,}{seconds:10.0f}{seconds / rows * 1e6:12.2f}{peak / 1e9:9.2f}"
+                print(f"{command:10}{figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 
 import tillwatch.spark
 from tests.spark.in_process import InProcess
-from tillwatch.ingest import long_files, pieces
+from tillwatch.ingest import long_files, pieces, spooling
 from tillwatch.spark.flow import Flow
 from tillwatch.spark.sizes import Sizes
 
@@ -78,5 +78,5 @@ def in_process(monkeypatch):
 def as_if_long(monkeypatch):
     """So that executors read even a few rows in pieces, and one machine spools them."""
     monkeypatch.setattr(long_files, "LONG_BYTES", 0)
-    monkeypatch.setattr(long_files, "SAMPLE_ROWS", 1500)
+    monkeypatch.setattr(spooling, "SAMPLE_ROWS", 1500)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 100_000)

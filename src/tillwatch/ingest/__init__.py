@@ -1,7 +1,7 @@
 """Files and dataframes to typed events. `events.read_events` lists the steps.
 
 Bytes to sheets: sources, delimited, workbooks, records, layout.
-Long files: long_files, pieces, spool, runs.
+Long files: long_files, pieces, spooling, spool, runs.
 Known exports: exports, recognition, reshaping. Other files: joins, links, label_files, directory.
 Roles: assignment, roles, ranks, profiles, words, leaks.
 Values: columns, text, numbers, times, clocks, calendar, cards, outcomes, money, labels, meanings.

@@ -1,7 +1,7 @@
 """Cutting long Parquet and CSV files into pieces that can each be read alone."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -69,6 +69,11 @@ def text_size(path: Path) -> int:
             return _parquet_rows(path) * len(pl.read_parquet_schema(path)) * BYTES_IN_A_CELL
         is_packed = start.startswith((sources.ZIP, *sources.UNPACKERS))
         return path.stat().st_size * (USUAL_EXPANSION if is_packed else 1)
+
+
+def all_pieces(paths: Iterable[Path], formats: Formats) -> Iterator[Piece]:
+    for path in paths:
+        yield from pieces_of(path, formats)
 
 
 def pieces_of(path: Path, formats: Formats) -> Iterator[Piece]:

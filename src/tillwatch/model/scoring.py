@@ -77,13 +77,15 @@ def decisions(
     """In input order. Notes on gaps, overlaps and unmatched labels are added as they turn up."""
 
     def tables() -> Iterator[tuple[Source, pl.DataFrame]]:
-        engines: dict[bool, Engine] = {}
+        engine, is_cold = None, True
         for part, stretches in stretches_of(model, timeline, notes):
             results = Results(part)
             for stretch in stretches:
-                if (is_cold := stretch.state is None) not in engines:
-                    engines[is_cold] = replace(model.engine(stretch.state), gives_reasons=reasons)
-                for done in _decide(engines[is_cold], stretch, results, explain):
+                if engine is None or is_cold != (stretch.state is None):
+                    del engine  # The cold stretches all come first, so their windows can go.
+                    engine = replace(model.engine(stretch.state), gives_reasons=reasons)
+                    is_cold = stretch.state is None
+                for done in _decide(engine, stretch, results, explain):
                     progress("Scoring", (part.first + done * len(part)) / timeline.extent.events)
             yield part, results.table(with_rules=model.has_rules)
 

@@ -16,8 +16,8 @@ from tillwatch.featurize.source import Source, encode
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import Events, Spool
 from tillwatch.ingest.log import count
-from tillwatch.ingest.long_files import stacked_tables
 from tillwatch.ingest.spool import EXTRAS, PLACE
+from tillwatch.ingest.spooling import stacked_tables
 from tillwatch.ingest.tally import Tally
 from tillwatch.spark.flow import Flow, Parcel, Shared
 from tillwatch.spark.lanes import Span

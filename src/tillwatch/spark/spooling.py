@@ -11,14 +11,14 @@ import polars as pl
 
 from tillwatch.errors import InputError
 from tillwatch.hashing import hash_keys
-from tillwatch.ingest import Spool, long_files
+from tillwatch.ingest import Spool, spooling
 from tillwatch.ingest.log import Log, quoted
-from tillwatch.ingest.long_files import HAPPENED, Spooling, stacked_tables, without_numbers
 from tillwatch.ingest.pieces import Piece
 from tillwatch.ingest.repeats import counted_once
 from tillwatch.ingest.runs import Runs
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.spool import PLACE, in_place_order, stack_of
+from tillwatch.ingest.spooling import HAPPENED, Spooling, stacked_tables, without_numbers
 from tillwatch.spark.flow import Flow, Parcel, Shared
 from tillwatch.spark.inputs import Pieces, TablePiece
 from tillwatch.spark.sizes import Sizes
@@ -114,7 +114,7 @@ class Piecewise(Spooling):
         for glance in glances:
             self._take_glance(glance)
         self.log.stop_at_faults(self.count)
-        wanted = 2 * long_files.SAMPLE_ROWS if self.reading.inferring else SAMPLE_FOR_TYPES
+        wanted = 2 * spooling.SAMPLE_ROWS if self.reading.inferring else SAMPLE_FOR_TYPES
         while -(-self.count // self.step) > wanted:
             self.step *= 2
         each = typed.share(self._for_a_piece())
@@ -132,7 +132,7 @@ class Piecewise(Spooling):
         own = self._for_a_piece()
         log, reading = own.log, own.reading
         sheets = [own._typed(s, log) for s in piece.read(reading.spec.formats, log) if len(s)]
-        log.stop_at_faults(sum(map(len, sheets)) + long_files.SAMPLE_ROWS)
+        log.stop_at_faults(sum(map(len, sheets)) + spooling.SAMPLE_ROWS)
         forms = {sheet.name: reading.typist.forms_by_sheet[sheet.name] for sheet in sheets}
         return Typed(number, sheets, log, forms)
 
