@@ -111,7 +111,7 @@ def backtest(
 
 
 def culprits(
-    model: Model,
+    model: Model | AnyPath,
     events: Sources,
     by: str | None = None,
     *,
@@ -124,6 +124,7 @@ def culprits(
     from tillwatch.studies import culprits_list
     from tillwatch.studies.culprits import key_named
 
+    model = model if isinstance(model, Model) else load(model)
     key, notes = key_named(model.spec, by), list[str]()
     timeline = model.open(events, notes, spec=spec, labels=labels, label=label, joins=joins)
     table = culprits_list.culprits(model, timeline, key, notes)
@@ -132,7 +133,7 @@ def culprits(
 
 
 def health(
-    model: Model,
+    model: Model | AnyPath,
     events: Sources,
     *,
     spec: Spec | AnyPath | None = None,
@@ -143,6 +144,7 @@ def health(
     """What `tillwatch monitor` finds in these events: `alerts`, `shifts`, `figures` and `notes`."""
     from tillwatch.monitor.health import of_files
 
+    model = model if isinstance(model, Model) else load(model)
     return of_files(
         model, model.open(events, [], spec=spec, labels=labels, label=label, joins=joins)
     )

@@ -169,3 +169,13 @@ def test_a_long_file_read_in_parts_gives_the_same_backtest(
     in_parts = run()
     for name in ("judged", "periods", "top_keys", "staleness"):
         assert in_parts[name] == whole[name]
+
+
+def test_a_group_of_one_buyer_is_not_named(past_orders):
+    buyer = past_orders.filter(pl.col("chargeback") == 1)["card"].drop_nulls()[-8]
+    code = pl.when(pl.col("card") == buyer).then(pl.lit("REF-ONE-BUYER")).otherwise(pl.lit("SALE"))
+    events = past_orders.select("created_at", "total", "card", "chargeback", coupon=code)
+    spec = tillwatch.Spec(columns={"coupon": "category"})
+    found = tillwatch.backtest(events, spec, by="coupon", every="120d", learner="logistic")
+    assert {row["name"] for row in found["judged"]["culprits"]["worst"]} == {"SALE", None}
+    assert "one-buyer" not in str(found).lower()

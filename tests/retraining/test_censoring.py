@@ -191,3 +191,12 @@ def test_a_first_model_is_trained_from_a_store_without_ids(tmp_path, command, mo
         assert (code, "is live" in said, "optimistic" in said) == (0, True, True)
         assert service.reload().is_trained
         assert service.reload().past.ids.all()
+
+
+def test_history_that_lacks_its_labels_is_refused(folder, command, monkeypatch):
+    monkeypatch.setattr("os.nice", lambda _: 0)
+    orders(0, 20).write_csv("labelled.csv")
+    orders(20, 45).drop(LABELLED).write_csv("unlabelled.csv")
+    code, _, error = command("retrain", folder, "labelled.csv", "unlabelled.csv")
+    assert code == 2
+    assert "their labels seem to be missing" in error

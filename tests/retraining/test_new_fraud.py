@@ -112,6 +112,17 @@ def test_promotion_and_rollback_take_one_step_each(story, folder, command, regis
     assert done == ["rolled back to model", "promoted model", "trained model"]
 
 
+def test_a_model_that_train_wrote_over_is_forgotten(story, folder, registry):
+    registry.promote(None, "ann")
+    versions = []
+    for cost in (101, 102):
+        model = replace(story.first, policy=replace(story.first.policy, review_cost=cost))
+        model.save(folder)
+        versions = [one.version for one in registry.listed()]
+    assert set(versions) == {model.version, story.first.version, story.version.version}
+    assert registry.roll_back("ann") == story.version.version
+
+
 def test_only_a_better_challenger_is_promoted(story, folder, command, registry):
     version, found = story.version.version, story.version.comparison
     registry.note(version, found | {"is_better": False}, {})

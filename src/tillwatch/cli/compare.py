@@ -83,7 +83,7 @@ def compare(
     from tillwatch.report.pages import EXTENSIONS, write_report
     from tillwatch.spec import Spec
     from tillwatch.studies import compare as comparing
-    from tillwatch.studies.recipes import write_lists
+    from tillwatch.studies.recipes.blocklists import check_lists_file, write_lists
 
     choices = (recipe, budget, learner or (), resampler or ())
     comparing.candidates(*choices)
@@ -91,7 +91,7 @@ def compare(
     if lists:
         if recipe != "clicks":
             raise InputError("block lists come from the clicks recipe. Add --recipe clicks.")
-        check_target(lists, [*events, *filter(None, [spec])], [".toml"])
+        check_lists_file(lists)
     secret = Secret.new()
     with showing_progress() as progress:
         progress("Reading events", None)

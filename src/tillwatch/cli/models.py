@@ -111,7 +111,7 @@ def described(version: "Version") -> list[str]:
         lines.append(
             f"  {'':<12}{'Money saved':>13}{'Efficiency':>12}{'Reviewed':>10}{'Declined':>10}"
         )
-        row = "{money_saved:>13,.0f}{economic_efficiency:>12.2f}{reviewed:>10,}{declined:>10,}"
+        row = "{money_saved:>13,.0f}{economic_efficiency:>z12.0%}{reviewed:>10,}{declined:>10,}"
         lines += [f"  {side:<12}{row.format_map(found[side])}" for side in ("live", "challenger")]
     lines += filter(None, [found.get("verdict"), version.shadowing and version.shadowing["text"]])
     where = {"live": SWITCHED, "shadow": "is in shadow."}.get(

@@ -110,13 +110,12 @@ def existing_store(model: Path, db: str | None) -> "Database":
 
 
 def _start_from_spec(spec: Path, folder: Path) -> None:
-    from tillwatch.errors import InputError
     from tillwatch.model import Model
     from tillwatch.model.folder import MANIFEST, inherited_secret
     from tillwatch.spec import Spec
 
     if (folder / MANIFEST).exists() and Model.load(folder).is_trained:
-        raise InputError(
-            f"{folder} holds a trained model, which has its own spec. Leave out --spec."
-        )
+        # No error, or the first restart after a promotion would be an outage.
+        print(f"{folder} holds a trained model by now, so --spec is passed over.", flush=True)
+        return
     Model.from_spec(Spec.load(spec), inherited_secret(folder)).save(folder)

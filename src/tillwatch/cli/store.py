@@ -113,6 +113,7 @@ def erase(
         _audit(store, "erased a customer", count(done.events, "event"))
     listed = f", and {count(done.list_entries, 'value')} on lists" * bool(done.list_entries)
     print(f"Erased the fields of {count(done.events, 'event')}{listed}.")
+    print("Your own exports are not changed: erase them there too, before you train on them again.")
     if not done.is_scrubbed:
         raise InputError("the store is busy, so its journal still holds a copy. Run this again.")
 

@@ -85,7 +85,7 @@ def segments(segmenting: Data) -> Markup:
             row["low"],
             # A segment of three events could be anything, and would flatten the rest.
             min(row["high"], 3 * max(one["rate"] for one in segmenting["rows"])),
-            f"{row['turned_away']:,.0f} of {row['goods']:,}",
+            f"{row['turned_away']:,.{0 if row['turned_away'] >= 10 else 1}f} of {row['goods']:,}",
         )
         for row in segmenting["rows"]
     ]

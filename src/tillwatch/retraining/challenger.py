@@ -9,6 +9,7 @@ from tillwatch.errors import InputError
 from tillwatch.featurize.words import counted, lasting, moment
 from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Events
+from tillwatch.ingest.reach import TOO_MANY_TO_LACK
 from tillwatch.learn.methods import Method
 from tillwatch.model import Model
 from tillwatch.model.day_one import no_history
@@ -35,10 +36,10 @@ from tillwatch.studies.baseline import amounts_of
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.fitting import calibrated
 from tillwatch.studies.splits import rarer
-from tillwatch.windows import FRAUD
+from tillwatch.windows import FRAUD, UNKNOWN
 from tillwatch.windows.terms import Ints
 
-# Of the time that the live model has not seen, the last third is judged: less once it holds this
+# Of the events that the live model has not seen, the last third is judged: less once it holds this
 # many frauds, so that the trial is not stale.
 JUDGED_FRAUDS = 200
 
@@ -76,6 +77,7 @@ def challenge(
         )
     until, method = int(time[-1]) - delay, Method.of(live.report)
     censoring = Censoring.of(gathered, live.policy, until)
+    _check_labelled(live, gathered, censoring)
     plan = train.plan_of(live.spec, timeline.extent, live.plan.gibberish)
     book = live.book
     if not live.is_trained:
@@ -84,7 +86,8 @@ def challenge(
     examples = censoring.weighed(Examples.of(wider, timeline, progress, censoring.needed))
 
     seen = max(seen, int(time[0]) - 1)
-    start = _judging_starts(time[censoring.truth == FRAUD], seen, until, delay)
+    unseen = time[(time > seen) & (time <= until)]
+    start = _judging_starts(unseen, time[censoring.truth == FRAUD], delay)
     earlier = examples.as_known_by(start)
     can_part = until - seen >= 3 * delay and rarer(earlier.fraud) >= FEWEST_FRAUDS
     if not (is_apart := can_part and not hurry):
@@ -156,9 +159,30 @@ def _seen(model: Model) -> tuple[int, int]:
     return model.past.clock - model.plan.timing.delay, model.plan.timing.delay
 
 
-def _judging_starts(frauds: Ints, seen: int, until: int, delay: int) -> int:
-    enough = int(frauds[-JUDGED_FRAUDS]) if len(frauds) >= JUDGED_FRAUDS else seen
-    return max(until - (until - seen) // 3, min(enough, until - delay))
+def _check_labelled(live: Model, gathered: Gathered, censoring: Censoring) -> None:
+    """History that lacks its labels would be learnt as good, frauds and all."""
+    rows = np.flatnonzero(
+        gathered.served["decision"].is_null().to_numpy() & (censoring.truth != UNKNOWN)
+    )
+    edges = np.r_[-1, np.flatnonzero(censoring.truth[rows] == FRAUD), len(rows)]
+    at = int(np.diff(edges).argmax())
+    quiet = rows[edges[at] + 1 : edges[at + 1]]
+    expected = len(quiet) * live.report.get("frauds", 0) / live.report.get("trained_on", 1)
+    if expected >= TOO_MANY_TO_LACK and len(quiet) >= len(rows) / 10:
+        first, last = gathered.timeline.whole.time[quiet[[0, -1]]]
+        raise InputError(
+            f"the history has no fraud among {len(quiet):,} mature events from {moment(first)} to "
+            f"{moment(last)}, where about {expected:,.0f} would be usual, so their labels seem to "
+            "be missing. Give the disputes with --labels or `tillwatch labels`, or export the "
+            "label column too."
+        )
+
+
+def _judging_starts(unseen: Ints, frauds: Ints, delay: int) -> int:
+    """Both are times of mature events. Judging takes those after this one."""
+    third, until = int(unseen[len(unseen) * 2 // 3]) - 1, int(unseen[-1])
+    enough = int(frauds[-JUDGED_FRAUDS]) if len(frauds) >= JUDGED_FRAUDS else third
+    return max(third, min(enough, until - delay))
 
 
 def _tried(
@@ -171,10 +195,11 @@ def _tried(
     progress: Progress,
 ) -> Comparison:
     frauds = int(np.count_nonzero(censoring.truth[judged] == FRAUD))
+    before = int(np.count_nonzero(censoring.truth[np.unique(earlier.events)] == FRAUD))
     since = moment(gathered.timeline.whole.time[judged][0])
     too_few = uncompared(
         f"that takes {FEWEST_FRAUDS} mature frauds on either side of {since}. There are "
-        f"{earlier.fraud.sum():,} before and {frauds:,} after"
+        f"{before:,} before and {frauds:,} after"
     )
     if min(frauds, rarer(earlier.fraud)) < FEWEST_FRAUDS:
         return too_few

@@ -142,9 +142,14 @@ class Registry:
         known = {one.version: one for one in versions.listed(connection, None)}
         own = known.get(version, Version(version, CHALLENGER, now()))
         if own.state != LIVE:
-            before = next((one.version for one in known.values() if one.state == LIVE), None)
-            is_kept = before and (self._shelf / before / MANIFEST).exists()
-            self._make_live(connection, own._replace(replaced=before if is_kept else None))
+            before = next((one for one in known.values() if one.state == LIVE), None)
+            replaced = before and before.version
+            if before and not (self._shelf / before.version / MANIFEST).exists():
+                versions.remove(connection, before.version)  # `train` wrote over its only copy.
+                replaced = before.replaced
+            self._make_live(
+                connection, own._replace(replaced=replaced if replaced != version else None)
+            )
 
     def _make_live(self, connection: Connection, chosen: Version) -> None:
         if before := versions.in_state(connection, LIVE):

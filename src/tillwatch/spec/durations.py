@@ -20,7 +20,7 @@ PART = r"([0-9]{1,12})(ms|[wdhms])"
 
 def microseconds(text: str) -> int:
     """The length of "10s", "30d" or "1h30m"."""
-    if not re.fullmatch(f"(?:{PART})+", text):
+    if not isinstance(text, str) or not re.fullmatch(f"(?:{PART})+", text):
         raise InputError(
             f'"{text}" is not a duration. Write a whole number and one of the units '
             'ms, s, m, h, d or w, such as "10s", "90m" or "30d".'

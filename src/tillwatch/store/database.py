@@ -194,7 +194,7 @@ def _sqlite(file: Path, create: bool) -> sa.Engine:
     try:
         if not file.exists():
             if not create:
-                raise InputError(f"there is no store at {file}. Name the right one with --db.")
+                raise InputError(f"there is no store at {file}. Serve first, or name it with --db.")
             file.parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
     except OSError as error:

@@ -9,6 +9,7 @@ import polars as pl
 
 from tillwatch.featurize.keys import Key
 from tillwatch.featurize.words import noun
+from tillwatch.ingest.words import words
 from tillwatch.learn.trees import Floats
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE, REVIEW, Actions
@@ -124,14 +125,18 @@ class Hindsight:
         heaviest = judged.weights.max()
         least = round(SAMPLED_OF_A_KEY * heaviest) if heaviest > 1 else 0
         keys = culprits.ranked(events).filter(pl.col("events") >= least)
+        worst = keys.head(CULPRITS_SHOWN).to_dicts()
+        named = {str(row["name"]) for row in worst if with_names}
+        if key.kind == "group" and not culprits.BUSINESSES & set(words(key.column)):
+            named &= set(common_values(events["name"], judged.buyers))
         return {
             "noun": key.noun,
             "least_events": least,
             "keys": len(keys),
             "guilty": int((keys["known_frauds"] > 0).sum()),
             "worst": [
-                row | {"name": printable(row["name"]) if with_names else None}
-                for row in keys.head(CULPRITS_SHOWN).to_dicts()
+                row | {"name": printable(row["name"]) if str(row["name"]) in named else None}
+                for row in worst
             ],
         }
 

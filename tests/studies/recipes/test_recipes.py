@@ -14,6 +14,7 @@ from tillwatch.report.pages import page
 from tillwatch.simulate import simulate
 from tillwatch.spec import Labels, Spec
 from tillwatch.studies.recipes import RECIPES, chargebacks, clicks, listings, run, write_lists
+from tillwatch.studies.recipes.blocklists import MARK
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -172,8 +173,13 @@ def test_block_lists_name_the_farm_with_evidence_and_a_model_loads_them(
 def test_the_command_prints_the_recipes_tables_and_empties_a_stale_list(command, tmp_path):
     simulate("clicks", 400).events.write_csv("clicks.csv")
     lists = tmp_path / "block.toml"
-    lists.write_text('[[lists]]\nlist = "block"\nkey = "ip"\nvalues = ["203.0.113.9"]')
-    code, output, _ = command("compare", "clicks.csv", "--recipe", "clicks", "--lists", lists)
+    stale = '[[lists]]\nlist = "block"\nkey = "ip"\nvalues = ["203.0.113.9"]'
+    words = "compare", "clicks.csv", "--recipe", "clicks", "--lists", lists
+    lists.write_text(stale)
+    assert "Choose a new name" in command(*words)[2]
+    assert lists.read_text() == stale
+    lists.write_text(f"{MARK}\n{stale}")
+    code, output, _ = command(*words)
     assert code == 0
     assert "AUC and sensitivity" in output
     assert tomllib.loads(lists.read_text()) == {}

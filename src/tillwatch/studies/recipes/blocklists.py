@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import polars as pl
 import tomlkit
 from scipy.stats import binom, false_discovery_control
 
+from tillwatch.errors import InputError
 from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.source import Source
 from tillwatch.featurize.table import feature_table
 from tillwatch.featurize.words import unique_names
-from tillwatch.output import AnyPath, replace_file
+from tillwatch.output import AnyPath, check_target, replace_file
 from tillwatch.spec import Spec
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
 from tillwatch.windows.terms import Marks
@@ -22,6 +24,7 @@ from tillwatch.windows.terms import Marks
 IP, DEVICE = re.compile(r"(^|_)ip(_|$)"), re.compile(r"device|idfa|gaid|imei|advertising|android")
 FALSE_DISCOVERIES, FEWEST_CLICKS, MOST_ENTRIES = 0.05, 5, 100_000
 LASTS = timedelta(days=30)  # addresses change hands
+MARK = "# Block lists by tillwatch compare, which replaces this file when it runs again."
 
 
 def listable(spec: Spec) -> dict[str, str]:
@@ -86,13 +89,23 @@ def as_list(key: str, entries: pl.DataFrame, source: Source) -> dict[str, Any]:
     }
 
 
+def check_lists_file(path: AnyPath) -> None:
+    """A spec, or rules that someone wrote, must not be replaced."""
+    check_target(path, extensions=[".toml"])
+    if Path(path).exists() and not Path(path).read_bytes().startswith(MARK.encode()):
+        raise InputError(f"{path} holds something other than these block lists. Choose a new name.")
+
+
 def write_lists(comparison: Mapping[str, Any], path: AnyPath) -> int:
     """As `--rules` reads them, with the evidence beside each entry. Gives how many there are.
 
     With none, the file says so: an earlier list under its name would otherwise seem new.
     """
+    if not isinstance(comparison, Mapping) or comparison.get("recipe") != "clicks":
+        raise InputError("block lists come from a comparison by the clicks recipe.")
+    check_lists_file(path)
     lists = [one for one in comparison.get("block_lists", ()) if one["entries"]]
-    lines = [] if lists else ["# No IP address or device wasted clicks beyond chance."]
+    lines = [MARK] + ["# No IP address or device wasted clicks beyond chance."] * (not lists)
     for one in lists:
         lines += ["[[lists]]", 'list = "block"', f"key = {_quoted(one['key'])}"]
         lines += [f"until = {one['until']}"] if one["until"] else []
