@@ -50,7 +50,7 @@ def make():
             store.backup(copy)
     with tillwatch.Service("model", "sqlite:///copy.db") as service:
         answers = [service.decide(order) for order in orders[60:]]
-    said = {"scores": model.score(new).to_dicts(), "records": records, "answers": answers}
+    said = {"scores": model.score("new.csv").to_dicts(), "records": records, "answers": answers}
     Path("said.json").write_bytes(msgspec.json.encode(said | {"orders": orders[60:]}))
     return f"model-{FORMAT}-store-{revision}.tar.xz"
 

@@ -190,6 +190,11 @@ def test_day_one_from_a_spec_with_a_first_key_in_shadow_mode_then_a_trained_mode
         time.sleep(0.05)
     assert server.post("/v1/events", json=orders[2]).json()["model"] == shop_model.version
 
+    server.process.terminate()
+    server.process.wait(60)
+    again = serve(tmp_path / "model", "--spec", tmp_path / "spec.toml")
+    assert again.get("/v1/model").json()["trained"]
+
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
 def test_https(serve, folder, tmp_path):

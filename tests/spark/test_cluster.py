@@ -17,6 +17,7 @@ import tillwatch
 import tillwatch.spark
 from tillwatch import Spec
 from tillwatch.simulate import simulate
+from tillwatch.spark.inputs import frame_pieces
 
 RULES = """
 [[rules]]
@@ -74,6 +75,15 @@ def test_scores_go_on_from_the_history_with_repeats_rules_and_a_file_of_disputes
 
 
 @pytest.mark.usefixtures("as_if_long")
+def test_the_partitions_of_a_table_from_the_driver_keep_their_order(spark):
+    frame = spark.createDataFrame(pl.DataFrame({"n": range(100)}).to_arrow())
+    pieces = sorted(frame_pieces(frame).flow.collect(), key=lambda numbered: numbered[0])
+    assert [(n, piece.start, piece.table["n"][0]) for n, piece in pieces] == [
+        (0, 0, 0),
+        (1, 50, 50),
+    ]
+
+
 def test_a_model_trained_on_either_engine_scores_on_the_other(
     spark, spark_home, tmp_path, monkeypatch
 ):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
+from pyspark import TaskContext
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession, functions
 
@@ -80,7 +81,8 @@ def file_pieces(spark: SparkSession, paths: Sequence[Path], formats: Formats, co
 
 def frame_pieces(frame: DataFrame) -> Pieces:
     """In the order in which Spark would collect the rows."""
-    return _table_pieces(frame.select("*", functions.spark_partition_id()))
+    # Not `spark_partition_id`, which Spark makes 0 for every row of a table from the driver.
+    return _table_pieces(frame.select("*", functions.lit(0)))
 
 
 def parquet_at(spark: SparkSession, addresses: Sequence[str]) -> DataFrame:
@@ -105,7 +107,7 @@ def address_pieces(spark: SparkSession, addresses: Sequence[str]) -> Pieces:
 
 
 def _table_pieces(frame: DataFrame) -> Pieces:
-    """Its last column ranks the stretches that its rows come in."""
+    """Its last column, and then its partitions, rank the stretches that its rows come in."""
     headers = [*distinct_headers(frame.columns[:-1]), ORIGIN]
     # PySpark would take a dot in a name for a nested field.
     plain = frame.toDF(*(f"c{n}" for n in range(len(headers))))
@@ -137,14 +139,17 @@ def _of_table(headers: list[str], batches: Batches) -> Iterator[tuple[Rank, Tabl
             for run in table.partition_by(ORIGIN) if len(table) else ():
                 yield run[ORIGIN][0], run.drop(ORIGIN)
 
+    task = TaskContext.get()
+    assert task
+    partition = task.partitionId()
     for origin, run in groupby(runs(), itemgetter(0)):
         held, number = list[pl.DataFrame](), 0
         for _, table in run:
             if sum(map(len, held)) * table.width * BYTES_IN_A_CELL >= PIECE_BYTES:
-                yield (origin, number), TablePiece(pl.concat(held).rechunk())
+                yield (origin, partition, number), TablePiece(pl.concat(held).rechunk())
                 held, number = [], number + 1
             held.append(table)
-        yield (origin, number), TablePiece(pl.concat(held).rechunk())
+        yield (origin, partition, number), TablePiece(pl.concat(held).rechunk())
 
 
 def _cut(formats: Formats, file: tuple[int, Path, str, int, int]) -> Iterator[Parcel]:
