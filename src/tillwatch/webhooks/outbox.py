@@ -76,15 +76,6 @@ def deliver(database: Database, destinations: Sequence[str] = tuple(ADDRESSES)) 
     return arrived
 
 
-def post_once(destination: str, payload: Mapping[str, Any]) -> None:
-    """For a command with no store: one attempt, if the destination has an address."""
-    if address(destination):
-        with _client() as client:
-            error = _post(client, destination, _new_id(), msgspec.json.encode(payload))
-        if error:
-            raise InputError(f"the webhook at {ADDRESSES[destination]} failed: {error}.")
-
-
 def failing(connection: Connection) -> Sequence[Any]:
     """The errors of some messages that have failed, and have not arrived since."""
     errors = sa.select(OUTBOX.c.error).where(OUTBOX.c.error.is_not(None))
