@@ -13,6 +13,7 @@ import xgboost
 from measuring import Table, time_of
 
 import tillwatch
+from tillwatch.featurize.words import counted
 from tillwatch.jit import CORES
 from tillwatch.learn.booster import trees_of
 from tillwatch.learn.boosting import MEMBERS, MOST_FEATURES, SHARED
@@ -55,7 +56,7 @@ def peers(booster, width, threads, folder):
     library = folder / "trees.so"
     if not library.exists():
         model = treelite.frontend.from_xgboost(booster)
-        tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 8, "quantize": 1})
+        tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 8})
     predictor = tl2cgen.Predictor(library, nthread=threads)
     return {
         "XGBoost": lambda rows: booster.inplace_predict(rows, validate_features=False),
@@ -77,7 +78,7 @@ def measure(table, rows):
             table.add(
                 "trees",
                 "Python",
-                f"{size:,} rows",
+                counted(size, "row"),
                 time_of(ours.log_odds, turned, calls=calls),
                 times,
             )
@@ -93,7 +94,7 @@ def measure(table, rows):
         table.add(
             "exact SHAP",
             "Python",
-            f"{size:,} rows",
+            counted(size, "row"),
             seconds,
             {"XGBoost": time_of(theirs, given, calls=calls)},
         )
