@@ -84,6 +84,8 @@ def ranked(events: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
             money_at_risk=(weight * score * pl.col("loss")).sum(),
             known_frauds=(weight * pl.col("fraud")).sum(),
         )
+        # Polars adds in an order that varies, which must not change a report or a rank.
+        .with_columns(pl.selectors.float().round_sig_figs(10))
         .with_columns(
             pl.col("events", "known_frauds").round().cast(pl.Int64),
             risk=(expected + (expected / size).mean()) / (size + 1),
