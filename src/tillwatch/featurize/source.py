@@ -14,6 +14,7 @@ from tillwatch.featurize.statements import Knowledge, Statements
 from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Events
 from tillwatch.jit import together
+from tillwatch.spec import Spec
 from tillwatch.windows import UNKNOWN, Chunk, Reports
 from tillwatch.windows.terms import Ints, Marks
 
@@ -93,9 +94,7 @@ class Source:
         return self.events.table[events if self.order is None else self.order[events]]
 
     def amounts(self, events: slice | Ints) -> NDArray[np.float64]:
-        """NaN where there is none."""
-        table, column = self.table(events), self.events.spec.column("amount")
-        return table[column].to_numpy() if column else np.full(len(table), np.nan)
+        return amounts_of(self.events.spec, self.table(events))
 
     def batches(self, plan: Plan, end: int | None = None) -> Iterator[Batch]:
         for rows in slices(len(self) if end is None else end, plan):
@@ -108,6 +107,12 @@ class Source:
         rows = slice(start, len(self))
         verdicts = self.knowledge.verdicts[rows]
         return encode(plan, self.table(rows), self.time[rows], verdicts, self.secret)
+
+
+def amounts_of(spec: Spec, table: pl.DataFrame) -> NDArray[np.float64]:
+    """NaN where there is none."""
+    column = spec.column("amount")
+    return table[column].to_numpy() if column else np.full(len(table), np.nan)
 
 
 def slices(rows: int, plan: Plan) -> Iterator[slice]:

@@ -53,10 +53,10 @@ class Continuation:
         if not len(history.events):
             return [Stretch(None, chunk, reports, numbers)]
         twins = twins_of(history, self.plan, part, chunk)
-        has_ids = self.plan.spec.column("id") in part.events.table.columns and history.ids.any()
+        has_ids = self._has_ids(part)
         old = int(np.searchsorted(part.time, history.start))
         self._old += old
-        self._trained += self._trained_on(part, twins, bool(has_ids))
+        self._trained += self._trained_on(part, twins, has_ids)
         cold = [Stretch(None, chunk[:old], reports[reports.event < old], numbers[:old])] * bool(old)
         if old == len(part):
             return cold
@@ -92,6 +92,10 @@ class Continuation:
         known = Knowledge.settle(said, merged.time, self.plan.spec.labels)
         merged = replace(merged, verdicts=known.verdicts)
         return Stretch(self.history.before, merged, known.reports, scored)
+
+    def _has_ids(self, part: Source) -> bool:
+        column = self.plan.spec.column("id")
+        return column in part.events.table.columns and bool(self.history.ids.any())
 
     def _trained_on(self, part: Source, twins: Ints, has_ids: bool) -> int:
         history = self.history

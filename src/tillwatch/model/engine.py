@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tillwatch.featurize.builder import Builder
+from tillwatch.featurize.source import amounts_of
 from tillwatch.learn.calibration import probability
 from tillwatch.learn.scorers import Scorer
 from tillwatch.learn.trees import Floats
@@ -81,9 +82,7 @@ class Engine:
                 [UNTRAINED] * len(rows),
             )
         scores = probability(self.scorer.log_odds(matrix))
-        column = self.builder.plan.spec.column("amount")
-        amounts = table[column].to_numpy() if column else np.full(len(table), np.nan)
-        actions = self.policy.decide(scores, amounts)
+        actions = self.policy.decide(scores, amounts_of(self.builder.plan.spec, table))
         flagged = actions != APPROVE
         rows = np.flatnonzero((flagged | explain) & self.gives_reasons)
         told = self.reasons.tell(matrix[:, rows], table, flagged[rows], rows) if len(rows) else []

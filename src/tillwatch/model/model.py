@@ -185,12 +185,9 @@ class Model:
         progress: Progress = silent,
     ) -> Timeline:
         """Events read as this model reads them."""
-        given = Spec.given(spec)
-        if given and set(given.rules) - {*self.spec.rules, *self.book.rules}:
-            notes.append("The spec has rules that the model lacks. To apply them, use --rules.")
         found = open_events(
             events,
-            self.spec.reading_as(given) if given else self.spec,
+            self.spec_to_read(Spec.given(spec), notes),
             labels=labels,
             label=label,
             joins=joins,
@@ -200,6 +197,12 @@ class Model:
             progress=progress,
         )
         return Timeline(found, self.secret.key)
+
+    def spec_to_read(self, given: Spec | None, notes: list[str]) -> Spec:
+        """The model's own, for files that are written as the given one says."""
+        if given and set(given.rules) - {*self.spec.rules, *self.book.rules}:
+            notes.append("The spec has rules that the model lacks. To apply them, use --rules.")
+        return self.spec.reading_as(given) if given else self.spec
 
     def decisions(
         self,

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
+from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest.times import DAY
 from tillwatch.learn.trees import Floats
@@ -19,7 +20,7 @@ from tillwatch.model import Model
 from tillwatch.policy.costs import DECISIONS, Actions
 from tillwatch.progress import Progress
 from tillwatch.store import frames, log
-from tillwatch.studies.baseline import Sample, amounts_of
+from tillwatch.studies.baseline import Sample
 from tillwatch.studies.examples import Flags
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
 from tillwatch.windows.terms import Ints, Marks

@@ -11,12 +11,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.statements import Knowledge
 from tillwatch.learn.trees import Floats
 from tillwatch.live.messages import TIMEOUT
 from tillwatch.policy.costs import APPROVE, Policy
 from tillwatch.retraining.gathering import Gathered
-from tillwatch.studies.baseline import amounts_of
 from tillwatch.studies.examples import Examples, Flags
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN, Reports
 from tillwatch.windows.terms import Ints, Marks

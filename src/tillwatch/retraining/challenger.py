@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tillwatch.errors import InputError
+from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.words import counted, lasting, moment
 from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Events
@@ -32,7 +33,6 @@ from tillwatch.store import audit
 from tillwatch.store.database import Database
 from tillwatch.store.versions import Version
 from tillwatch.studies import train
-from tillwatch.studies.baseline import amounts_of
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.fitting import calibrated
 from tillwatch.studies.splits import rarer

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.words import counted, moment, percent
 from tillwatch.learn.trees import Floats
 from tillwatch.policy.costs import DECLINE, REVIEW, Actions, Policy
 from tillwatch.retraining.censoring import Censoring
 from tillwatch.retraining.gathering import Gathered
-from tillwatch.studies.baseline import amounts_of
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.figures import Judged, economic_efficiency
 from tillwatch.studies.findings import buyers_of

@@ -40,11 +40,8 @@ def open_to_score(
     progress: Progress = silent,
 ) -> Periods:
     """Events read as this model reads them."""
-    past, own = model.past, model.spec
-    if spec and set(spec.rules) - {*own.rules, *model.book.rules}:
-        notes.append("The spec has rules that the model lacks. To apply them, use --rules.")
+    past, reading = model.past, model.spec_to_read(spec, notes)
     earlier = Earlier(past.events.time, past.start) if isinstance(past, History) else None
-    reading = own.reading_as(spec) if spec else own
     return open_periods(spark, given, reading, model.secret.key, "score", progress, earlier)
 
 
@@ -114,9 +111,7 @@ class Merging(Continuation):
             own._merged = len(history.events)
             return own.stretches(part)[0], Overlap(own._old, own._trained, 0)
         twins, shared = twins_of(history, self.plan, part, chunk), len(kept)
-        has_ids = self.plan.spec.column("id") in part.events.table.columns and bool(
-            history.ids.any()
-        )
+        has_ids = self._has_ids(part)
         if not has_ids and self._first is not None:
             kept = kept[history.events.time[kept] < self._first]
         overlap = Overlap(0, self._trained_on(part, twins, has_ids), shared - len(kept))

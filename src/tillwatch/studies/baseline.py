@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.plan import Feature, Plan
+from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.words import unique_names
 from tillwatch.hashing import MISSING, hash_keys
 from tillwatch.learn.calibration import probability
@@ -106,11 +107,6 @@ class Sample:
     def actions(self, model: Model) -> Marks:
         """By the model alone, without rules."""
         return model.policy.decide(self.scores, amounts_of(model.spec, self.table))
-
-
-def amounts_of(spec: Spec, table: pl.DataFrame) -> Floats:
-    column = spec.column("amount")
-    return table[column].to_numpy() if column else np.full(len(table), np.nan)
 
 
 def shares(bins: Marks, weights: Floats | None = None) -> Floats:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.groups import Groups, fill_out_of_fold
 from tillwatch.featurize.plan import Plan
-from tillwatch.featurize.source import Source
+from tillwatch.featurize.source import Source, amounts_of
 from tillwatch.featurize.statements import Knowledge
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import describe
@@ -122,8 +122,7 @@ class Examples:
 
     @cached_property
     def amounts(self) -> Floats:
-        column = self.plan.spec.column("amount")
-        return self.table[column].to_numpy() if column else np.full(len(self), np.nan)
+        return amounts_of(self.plan.spec, self.table)
 
     def fraud_known_by(self, time: int | None) -> Flags:
         return np.equal(self.knowledge.truth(time), FRAUD)
