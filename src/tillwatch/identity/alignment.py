@@ -4,14 +4,14 @@ Evidence is in nats. A matching letter earns what it would cost to guess, and ea
 (a gap, a nickname, a start in mid-word) pays for the extra chance of matching by accident.
 Letters left over count against the match if they spell another name.
 
-A name arrives as "robert/bob/rob smith ": each word ends in a space and is followed by its
-nicknames. A handle is lower-case ASCII; a tag after a + can only count in favour.
+A name arrives as "robert/bob/rob smith ": at most MOST_WORDS words, each with its nicknames and
+then a space. A handle is lower-case ASCII; a tag after a + can only count in favour.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.jit import inline, jit
+from tillwatch.jit import in_place, inline, jit
 
 Codes = NDArray[np.uint32]
 Flags = NDArray[np.bool_]
@@ -64,7 +64,7 @@ def _loose_ends(handle: Codes, used: Flags, start: int, stop: int) -> float:
     return _LOOSE_END * (_is_open(handle, used, start - 1) + _is_open(handle, used, stop))
 
 
-@jit
+@in_place
 def _exact(word: Codes, handle: Codes, used: Flags) -> tuple[float, int, int]:
     """The evidence, start and stop of the first place where the handle spells the word."""
     for start in range(len(handle) - len(word) + 1):
@@ -90,7 +90,10 @@ def _approximate(word: Codes, handle: Codes, used: Flags) -> tuple[float, int, i
     column = np.full(len(word), -np.inf)
     starts = np.zeros(len(word), np.int64)
     # Arabic and Hebrew leave their vowels out, and a romanised handle puts them back.
-    extra_vowel = 1.5 if _SLIGHT[word - _A].sum() * 3 > len(word) else 0.5
+    slight = 0
+    for code in word:
+        slight += _SLIGHT[code - _A]
+    extra_vowel = 1.5 if slight * 3 > len(word) else 0.5
     for at in range(len(handle)):
         if not _is_open(handle, used, at):
             column[:] = -np.inf
@@ -171,21 +174,23 @@ def _abbreviation(run: Codes, name: Codes, words: Integers, taken: Flags) -> flo
     return best
 
 
-@jit
+@in_place
 def _reshuffle(run: Codes, name: Codes) -> float:
     """Evidence that a run is made of the name's own letters, as anagrams and blends are."""
-    own, in_nickname = np.zeros(26, np.bool_), False
+    own, in_nickname = 0, False  # a bit for each letter
     for code in name:
         in_nickname = code == _SLASH or (in_nickname and code != _SPACE)
         if _is_letter(code) and not in_nickname:
-            own[code - _A] = True
-    chance, odds = max((own * _SHARE).sum(), 0.05), 1.0
+            own |= 1 << (code - _A)
+    chance, odds = 0.0, 1.0
+    for letter in range(26):
+        chance += (own >> letter & 1) * _SHARE[letter]
     for code in run:
-        odds *= 0.95 / chance if own[code - _A] else 0.1
+        odds *= 0.95 / max(chance, 0.05) if own >> (code - _A) & 1 else 0.1
     return float(np.log1p(_RESHUFFLED_HANDLES * min(odds, 100.0)))
 
 
-@jit
+@in_place
 def name_hash(letters: Codes) -> int:
     value = 0
     for code in letters:
@@ -193,17 +198,19 @@ def name_hash(letters: Codes) -> int:
     return value
 
 
-@jit
+@in_place
 def _as_name(letters: Codes, known: Integers) -> float:
     """The evidence that these letters are somebody's name; 0 if they are no known name."""
+    if len(letters) < 3:
+        return 0.0
     value = name_hash(letters)
     at = np.searchsorted(known, 2 * value)
-    if len(letters) < 3 or at == len(known) or known[at] >> 1 != value:
+    if at == len(known) or known[at] >> 1 != value:
         return 0.0
     return (len(letters) - 1) * (_PER_COMMON_LETTER if known[at] & 1 else _PER_RARE_LETTER)
 
 
-@jit
+@in_place
 def _as_names(run: Codes, known: Integers) -> float:
     """The same for a run that is one name, two names, or a name with initials or a tail."""
     best = _as_name(run, known)
@@ -225,8 +232,12 @@ def _last_label(rest: Codes) -> Codes:
 
 @jit
 def _evidence(name: Codes, handle: Codes, known: Integers) -> float:
-    words = np.concatenate((np.zeros(1, np.int64), np.flatnonzero(name == _SPACE) + 1))
-    taken = np.zeros(len(words) - 1, np.bool_)
+    words, count = np.zeros(MOST_WORDS + 1, np.int64), 0  # where each starts
+    for at in range(len(name)):
+        if name[at] == _SPACE:
+            count += 1
+            words[count] = at + 1
+    taken = np.zeros(count, np.bool_)
     used = np.zeros(len(handle), np.bool_)
     local = 0
     while local < len(handle) and handle[local] != _PLUS and handle[local] != _AT:
@@ -264,7 +275,7 @@ def _evidence(name: Codes, handle: Codes, known: Integers) -> float:
     if in_favour == 0 and (runs > 1 or 2 <= letters <= 3):
         against = max(against, _SHAPED_LIKE_A_NAME)
     # A domain may be an employer's, named after its founder, so it says much less.
-    if in_favour == 0 and (handle == _AT).any():
+    if in_favour == 0 and _AT in handle:
         against += _DOMAIN_WEIGHT * _as_names(label, known)
     if in_favour > _MOST_BESIDE_A_NAME and against >= _CLEARLY_A_NAME:
         # Once all of the name is found, another one is just a middle or a maiden name.
@@ -286,13 +297,3 @@ def match_evidence(codes: Codes, lengths: Integers, known: Integers) -> NDArray[
         evidence[row] = _evidence(codes[start:middle], codes[middle:stop], known)
         start = stop
     return evidence
-
-
-@jit
-def name_hashes(codes: Codes, lengths: Integers) -> Integers:
-    hashes = np.empty(len(lengths), np.int64)
-    start = 0
-    for row in range(len(lengths)):
-        hashes[row] = name_hash(codes[start : start + lengths[row]])
-        start += lengths[row]
-    return hashes

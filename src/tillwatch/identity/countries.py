@@ -1,6 +1,5 @@
 """Countries as exports spell them, read as ISO codes."""
 
-import gettext
 import re
 from functools import cache
 
@@ -22,7 +21,7 @@ _NOT_LETTERS = re.compile("[^a-z]+")
 
 
 def country_code(country: str) -> str | None:
-    """ "DE" for de, DEU, Germany or Deutschland; None for what names no country."""
+    """DE for de, DEU, Germany or Deutschland; None for what names no country."""
     name = _squeezed(country)
     # Translations come last: none may shadow a code, and they take long to load.
     return _in_english().get(name) or (_translated().get(name) if name else None)
@@ -40,6 +39,8 @@ def _in_english() -> dict[str, str]:
 
 @cache
 def _translated() -> dict[str, str]:
+    import gettext
+
     import pycountry
 
     translations = [
@@ -54,8 +55,8 @@ def _official() -> list[tuple[str, str]]:
     import pycountry
 
     return [
-        (getattr(country, field), country.alpha_2)
+        (name, country.alpha_2)
         for country in pycountry.countries
-        for field in ("alpha_2", "alpha_3", "name", "official_name", "common_name")
-        if field in dict(country)
+        for field, name in country
+        if field in ("alpha_2", "alpha_3", "name", "official_name", "common_name")
     ]

@@ -2,30 +2,21 @@
 
 A Latin letter's symbol is its place in the alphabet, without its accent. A letter of another
 alphabet takes the symbol of the Latin letter on the same key, so one model of fingers serves all.
+The table "characters" has the entry of each code point below 65,536.
 """
 
 import re
 import string
-import unicodedata
 from functools import cache
 
 import numpy as np
-from anyascii import anyascii
 from numpy.typing import NDArray
+
+from tillwatch.identity.tables import shipped_table
 
 SYMBOLS = 32
 KEYS = string.ascii_lowercase + "[;',."
-# What each of KEYS types, with a space for no letter, and then letters that count as another.
-_ALPHABETS = (
-    (
-        "фисвуапршолдьтщзйкыегмцчняхжэбю",
-        "ъь ёе іы їи єэ ґг јй љл њн ћч ђд џц әа ғг қк ңн өо ұу үу һх",
-    ),
-    ("αβψδεφγηιξκλμνοπ ρστθωςχυζ     ", ""),
-    ("שנבגקכעיןחלךצמםפ רדאוה סטז ף תץ", ""),
-    ("شدؤيثبلاهتنمةىخحضقسفعرصءغئجكطوز", "ذد ظط أا إا آا یي کك گك پب چج ژز ہه ےي"),
-)
-SCRIPTS = 1 + len(_ALPHABETS)
+SCRIPTS = 5  # Latin, Cyrillic, Greek, Hebrew and Arabic
 LATIN = 0
 LONGEST_WORD = 40
 
@@ -35,44 +26,7 @@ SYMBOL_BITS = SYMBOLS - 1
 # Set on letters that take more than one key stroke, which nobody hits by accident.
 DELIBERATE = 0x80
 CAPITAL = 0x40
-_ON_A_MAIN_KEY = "çñöäüåæøéèàùšžčćđõığşі"
-_INSIDE_WORDS = "'’‘ʻʼ\N{ARABIC TATWEEL}"
 _FIRST_SYMBOL_CODE = 0x100
-
-
-@cache
-def characters() -> NDArray[np.uint16]:
-    """The entry of each code point below 65,536."""
-    everything = np.arange(1 << 16, dtype=np.uint32).view("U1")
-    kinds = np.where(np.strings.isalpha(everything), OTHER_LETTER, SPACE)
-    kinds[np.strings.isdigit(everything)] = DIGIT
-    kinds[[ord(mark) for mark in string.punctuation]] = PUNCTUATION
-    kinds[0x3131:0x3164] = LOOSE_JAMO
-    table = (kinds << 8).astype(np.uint16)
-    for code in (*range(0x700), *range(0x1E00, 0x2070), *range(0xFF21, 0xFF5B)):
-        character = chr(code)
-        if unicodedata.category(character) in ("Mn", "Cf") or character in _INSIDE_WORDS:
-            table[code] = SILENT << 8
-        elif character.isalpha():
-            table[code] = _letter_entry(character.lower()[0]) or table[code]
-            table[code] |= CAPITAL * character.isupper()
-    return table
-
-
-def _letter_entry(letter: str) -> int:
-    bare = unicodedata.normalize("NFKD", letter)[0]
-    if unicodedata.name(bare, "").startswith("LATIN") and letter not in "ªº":
-        spelled = anyascii(bare).lower()[:1]
-        if not spelled.isalpha():
-            return 0
-        deliberate = not letter.isascii() and letter not in _ON_A_MAIN_KEY
-        return (LETTER + LATIN) << 8 | deliberate * DELIBERATE | KEYS.index(spelled) + 1
-    for script, (typed, stand_ins) in enumerate(_ALPHABETS, start=1):
-        folded = {pair[0]: pair[1] for pair in stand_ins.split()}
-        for form in (folded.get(letter, letter), bare):
-            if form in typed:
-                return (LETTER + script) << 8 | typed.index(form) + 1
-    return 0
 
 
 def words_in(text: str) -> list[str]:
@@ -100,4 +54,5 @@ def _word_reader() -> tuple[list[str], re.Pattern[str]]:
 
     firsts = range(_FIRST_SYMBOL_CODE, _FIRST_SYMBOL_CODE + SCRIPTS * SYMBOLS, SYMBOLS)
     runs = [f"[{chr(first)}-{chr(first + SYMBOL_BITS)}]{{1,{LONGEST_WORD}}}" for first in firsts]
-    return [coded(entry) for entry in characters().tolist()], re.compile("|".join(runs))
+    entries = shipped_table("characters").tolist()
+    return [coded(entry) for entry in entries], re.compile("|".join(runs))

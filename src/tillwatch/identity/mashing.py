@@ -5,9 +5,8 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cache, partial
-from importlib.resources import as_file, files
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress
 from os import PathLike
 from pathlib import Path
@@ -18,20 +17,12 @@ from numpy.typing import NDArray
 
 from tillwatch.errors import InputError
 from tillwatch.identity import ngrams
-from tillwatch.identity.columns import Texts, as_texts, chunks, code_points
+from tillwatch.identity.columns import Texts, as_texts, code_points, in_chunks
 from tillwatch.identity.emails import split_email
-from tillwatch.identity.letters import SCRIPTS, SYMBOLS, characters, words_in
-from tillwatch.identity.text_evidence import (
-    LETTERS,
-    NO_EVIDENCE,
-    PART,
-    START,
-    STOP,
-    WHOLE,
-    text_evidence,
-)
+from tillwatch.identity.letters import SCRIPTS, SYMBOLS, words_in
+from tillwatch.identity.tables import shipped_table
+from tillwatch.identity.text_evidence import PART, SCORE, START, STOP, WHOLE, text_evidence
 from tillwatch.identity.word_evidence import FEATURES, HIDDEN, TOP_LEVEL, TYPISTS
-from tillwatch.jit import together
 
 Kind = Literal["address", "name", "email"]
 
@@ -40,8 +31,6 @@ VOCABULARY_SLOTS = 1 << 19
 # For each kind of text: the fewest letters that can be flagged, and the extra evidence it takes.
 # Initials are no address, but they are a fine name or handle.
 _ALLOWANCES = {"address": (0, 0.0), "name": (4, 1.0), "email": (6, 3.0)}
-# The evidence, in nats, that multiplies the odds of the score by e.
-_SCALE = 2.0
 _LAYOUT = {
     "language": ((SCRIPTS, SYMBOLS**4), np.uint8),
     "typists": ((SYMBOLS**3, TYPISTS), np.uint8),
@@ -71,8 +60,7 @@ class GibberishModel:
     @staticmethod
     @cache
     def shipped() -> "GibberishModel":
-        with as_file(files("tillwatch.identity") / "data/gibberish.npz") as path:
-            return GibberishModel.load(path)
+        return GibberishModel(**{name: shipped_table(name) for name in _LAYOUT})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -87,9 +75,8 @@ class GibberishModel:
             ) from error
 
     def save(self, path: str | PathLike[str]) -> None:
-        arrays: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         with Path(path).open("wb") as file:
-            np.savez_compressed(file, **arrays)
+            np.savez_compressed(file, **vars(self))
 
     def retrained(self, real: Texts, mashed: Texts = ()) -> Self:
         """A model that has also learnt from these real texts, and from these mashed ones.
@@ -113,23 +100,13 @@ class GibberishModel:
             vocabulary=ngrams.with_words(self.vocabulary, levels),
         )
 
-    def evidence(self, texts: list[str]) -> NDArray[np.float64]:
+    def evidence(self, texts: list[str], kind: Kind = "address") -> NDArray[np.float64]:
         """The columns of `text_evidence` for each text."""
-
-        def read(chunk: slice) -> NDArray[np.float64]:
-            codes, lengths = code_points(texts[chunk])
-            return text_evidence(
-                codes,
-                lengths,
-                characters(),
-                self.language,
-                self.typists,
-                self.vocabulary,
-                self.network,
-            )
-
-        tasks = [partial(read, chunk) for chunk in chunks(max(len(texts), 1))]
-        return np.concatenate(together(tasks, len(texts)))
+        tables = self.language, self.typists, self.vocabulary, self.network, self.bars
+        characters, allowances = shipped_table("characters"), _ALLOWANCES[kind]
+        return in_chunks(
+            lambda own: text_evidence(*code_points(own), characters, *tables, *allowances), texts
+        )
 
 
 def gibberish(
@@ -139,11 +116,7 @@ def gibberish(
 
     0.5 and above is flagged. `kind` is "address", "name" or "email" (which reads the local part).
     """
-    typed = _typed(texts, kind)
-    whole, part, _ = _margins(typed, kind, model)
-    scores: NDArray[np.float64] = 1 / (1 + np.exp(np.maximum(whole, part) / -_SCALE))
-    scores[[not text for text in typed]] = np.nan
-    return scores
+    return (model or GibberishModel.shipped()).evidence(_typed(texts, kind), kind)[:, SCORE].copy()
 
 
 def mashed_parts(
@@ -151,14 +124,12 @@ def mashed_parts(
 ) -> list[str | None]:
     """The offending part of each flagged text, and None for the others."""
     typed = _typed(texts, kind)
-    return [
-        text
-        if whole >= max(part, 0)
-        else text[int(at[START]) : int(at[STOP])]
-        if part >= 0
-        else None
-        for text, whole, part, at in zip(typed, *_margins(typed, kind, model), strict=True)
-    ]
+    found = (model or GibberishModel.shipped()).evidence(typed, kind)
+    parts: list[str | None] = [None] * len(typed)
+    for row in np.flatnonzero(found[:, SCORE] >= FLAGGED_AT):
+        text, at = typed[row], found[row]
+        parts[row] = text if at[WHOLE] >= at[PART] else text[int(at[START]) : int(at[STOP])]
+    return parts
 
 
 def _typed(texts: Texts, kind: Kind) -> list[str]:
@@ -167,19 +138,6 @@ def _typed(texts: Texts, kind: Kind) -> list[str]:
     if kind == "email":
         return [split_email(text)[0].partition("+")[0] for text in as_texts(texts)]
     return list(map(str.strip, as_texts(texts)))
-
-
-def _margins(
-    typed: list[str], kind: Kind, model: GibberishModel | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """By how much the whole text, and its worst part, clear their bars; and the evidence."""
-    model = model or GibberishModel.shipped()
-    found = model.evidence(typed)
-    fewest, extra = _ALLOWANCES[kind]
-    margins = found[:, [WHOLE, PART]].clip(3 * NO_EVIDENCE) - (model.bars + extra)
-    if fewest:
-        margins[found[:, LETTERS] < fewest] = NO_EVIDENCE
-    return margins[:, 0], margins[:, 1], found
 
 
 def _word_counts(texts: list[str]) -> Mapping[str, int]:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
-import phonenumbers
 import polars as pl
 
 from tillwatch.identity.columns import key_column
@@ -37,7 +36,7 @@ def phone_key(phones: pl.Series) -> pl.Series:
 def phone_key_of(phone: str) -> str | None:
     number = _dialled(phone) or ""
     if number.startswith("+"):
-        codes = phonenumbers.COUNTRY_CODE_TO_REGION_CODE
+        codes = _phonenumbers().COUNTRY_CODE_TO_REGION_CODE
         size = next((n for n in (1, 2, 3) if int("0" + number[1 : 1 + n]) in codes), 0)
         number = number[1 + size :]
     number = number.lstrip("0")[-_KEY_DIGITS:]
@@ -65,7 +64,7 @@ def read_phone(phone: str, countries: Sequence[str] = ()) -> Phone:
         return Phone(False, None)
     if number.startswith("+"):
         return _judged(number, None)
-    regions = [country for country in countries if country in phonenumbers.SUPPORTED_REGIONS]
+    regions = [country for country in countries if country in _phonenumbers().SUPPORTED_REGIONS]
     for region in regions:
         if (judged := _judged(number, region)).valid:
             return judged
@@ -75,6 +74,7 @@ def read_phone(phone: str, countries: Sequence[str] = ()) -> Phone:
 # Several signals ask about the same numbers, one batch at a time, and parsing is slow.
 @lru_cache(maxsize=1 << 17)
 def _judged(number: str, region: str | None) -> Phone:
+    phonenumbers = _phonenumbers()
     try:
         parsed = phonenumbers.parse(number, region)
     except phonenumbers.NumberParseException:
@@ -83,3 +83,11 @@ def _judged(number: str, region: str | None) -> Phone:
     if country is None or not phonenumbers.is_valid_number_for_region(parsed, country):
         return Phone(False, None)
     return Phone(True, country if country in phonenumbers.SUPPORTED_REGIONS else None)
+
+
+@cache
+def _phonenumbers() -> Any:
+    """It is slow to import, and most events have no phone."""
+    import phonenumbers
+
+    return phonenumbers

@@ -23,10 +23,12 @@ from tillwatch.identity.word_evidence import (
 )
 from tillwatch.jit import inline, jit
 
-# The columns of the result.
-WHOLE, PART, START, STOP, LETTERS = range(5)
-NO_EVIDENCE = -20.0
+# The columns of the result: by how much each account clears its bar, the worst stretch, the score.
+WHOLE, PART, START, STOP, SCORE = range(5)
 
+_NO_EVIDENCE = -20.0
+# The evidence, in nats, that multiplies the odds of the score by e.
+_SCALE = 2.0
 _REAL_WORD = -8.0
 _COMMON_LEVEL = 3
 _PER_DELIBERATE_LETTER = 2.0
@@ -62,7 +64,7 @@ def _other_script(codes: NDArray[np.uint32], start: int, stop: int, kind: int) -
 def _wordless(numbers: int, digits: int, marks: int) -> float:
     if numbers == 1 and digits > _LONGEST_PHONE:
         return float(digits)
-    return 4.0 * marks if digits == 0 and marks > 2 else NO_EVIDENCE
+    return 4.0 * marks if digits == 0 and marks > 2 else _NO_EVIDENCE
 
 
 @jit
@@ -74,8 +76,11 @@ def text_evidence(
     typists: Bytes,
     vocabulary: Vocabulary,
     network: Floats,
+    bars: NDArray[np.float64],
+    fewest_letters: int,
+    extra: float,
 ) -> NDArray[np.float64]:
-    """For each text: the evidence for each account, the best stretch, and the count of letters."""
+    """A row for each text. `extra` raises both bars, and fewer letters are never flagged."""
     found = np.empty((len(lengths), 5))
     word = np.zeros(letters.LONGEST_WORD + 1, np.uint8)
     totals = np.empty(TYPISTS, np.uint16)
@@ -83,11 +88,10 @@ def text_evidence(
     end = 0
     for row in range(len(lengths)):
         first, end = end, end + lengths[row]
-        whole, best, best_start, best_stop = 0.0, NO_EVIDENCE, first, first
+        whole, best, best_start, best_stop = 0.0, _NO_EVIDENCE, first, first
         stretch, stretch_start, stretch_letters = 0.0, first, 0
-        letter_count = capitals = numbers = loose_numbers = digits = marks = switches = (
-            last_hashed
-        ) = 0
+        letter_count = capitals = numbers = loose_numbers = digits = marks = switches = 0
+        last_hashed = 0
         at, before = first, letters.SPACE
         while at < end:
             start, kind = at, _entry(codes[at], characters) >> 8
@@ -152,11 +156,15 @@ def text_evidence(
                 best, best_start, best_stop = stretch, stretch_start, at
 
         if 0 < capitals == letter_count <= _LONGEST_CODE:
-            whole = NO_EVIDENCE
+            whole = _NO_EVIDENCE
         elif letter_count:
             whole -= _PER_HOUSE_NUMBER * min(loose_numbers, 2)
         else:
             whole = _wordless(numbers, digits, marks)
-        found[row, WHOLE], found[row, PART], found[row, LETTERS] = whole, best, letter_count
+        whole, best = max(whole, 3 * _NO_EVIDENCE) - (bars[0] + extra), best - (bars[1] + extra)
+        if letter_count < fewest_letters:
+            whole = best = _NO_EVIDENCE
+        found[row, WHOLE], found[row, PART] = whole, best
+        found[row, SCORE] = 1 / (1 + np.exp(max(whole, best) / -_SCALE)) if end > first else np.nan
         found[row, START], found[row, STOP] = best_start - first, best_stop - first
     return found
