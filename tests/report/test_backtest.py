@@ -8,6 +8,7 @@ import pytest
 import tillwatch
 from tillwatch import InputError, Spec
 from tillwatch.studies import sampling
+from tillwatch.studies.backtest import periods, study
 from tillwatch.studies.backtest.watchlist import DAY, daily_top, precision_of
 
 DELAY = timedelta(days=5)
@@ -179,3 +180,18 @@ def test_a_group_of_one_buyer_is_not_named(past_orders):
     found = tillwatch.backtest(events, spec, by="coupon", every="120d", learner="logistic")
     assert {row["name"] for row in found["judged"]["culprits"]["worst"]} == {"SALE", None}
     assert "one-buyer" not in str(found).lower()
+
+
+def test_the_models_learn_nothing_from_what_only_starter_rules_read(market, replay, monkeypatch):
+    """Those features count our own declines, so `train` leaves them out too."""
+    offered = []
+
+    def fitted(examples, *rest):
+        offered.extend(examples.plan.names)
+        return periods.fitted(examples, *rest)
+
+    monkeypatch.setattr(study, "fitted", fitted)
+    found = replay(market.tail(1500), every="40d")
+    assert any("failures per card" in rule["name"] for rule in found["judged"]["rules"])
+    assert offered
+    assert not [name for name in offered if "stopped_count" in name]

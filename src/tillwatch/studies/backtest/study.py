@@ -86,12 +86,12 @@ def backtest(
 
 
 def _plan_and_book(timeline: Timeline, rules: AnyPath | None) -> tuple[Plan, RuleBook]:
-    """The plan is the one that `train` would make: a file of rules teaches the models nothing."""
+    """The plan is the one that `train` learns from, without the features that only rules read."""
     whole = plan_of(timeline.spec, timeline.extent)
     book = first_book(whole, timeline.recent)
-    whole = whole.tracking(features_named(book.in_force, whole))
     if rules:
         book = book.with_file(Path(rules), timeline.spec, timeline.secret)
+        # A mistake in the file shows now, and not after all the fitting.
         Rules(book, whole.tracking(features_named(book.in_force, whole)), timeline.secret)
     return whole, book
 
