@@ -10,9 +10,9 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, gammaln
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy.special import gammaln
 
+from tillwatch.learn.margins import ByLogOdds
 from tillwatch.learn.trees import Floats, Singles
 from tillwatch.windows.terms import Ints
 
@@ -20,7 +20,7 @@ NO_PARENT = -1
 Move = dict[int, int]  # the new parent of each node that changes
 
 
-class BayesianNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class BayesianNetwork(ByLogOdds):
     """`alpha` is the prior count in each cell. The label is the last node of `parents_`."""
 
     def __init__(self, bins: int = 10, alpha: float = 0.5) -> None:
@@ -62,13 +62,6 @@ class BayesianNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         terms = [table[bins] for table, bins in zip(self.tables_, self._binned(rows), strict=True)]
         log_odds: Floats = np.sum(terms, axis=0) + self.shift_
         return log_odds
-
-    def predict_proba(self, rows: Any) -> Floats:
-        chance = expit(self.decision_function(rows))
-        return np.column_stack([1 - chance, chance])
-
-    def predict(self, rows: Any) -> Any:
-        return self.classes_[(self.decision_function(rows) > 0).astype(int)]
 
     def _binned(self, rows: Any) -> list[Ints]:
         pairs = zip(self.edges_, _columns(rows), strict=True)

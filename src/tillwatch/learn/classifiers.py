@@ -3,21 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import Ridge
 
 from tillwatch.learn.boosting import fit_each
-from tillwatch.learn.calibration import Blend, probability
+from tillwatch.learn.calibration import Blend
 from tillwatch.learn.lessons import Lesson
+from tillwatch.learn.margins import ByLogOdds, ByMargin
 from tillwatch.learn.trees import Floats
 
 
-class _ByMargin(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    def predict(self, rows: Any) -> Any:
-        return self.classes_[(self.decision_function(rows) > 0).astype(int)]
-
-
-class LeastSquares(_ByMargin):
+class LeastSquares(ByMargin):
     """Linear regression on 0/1 labels, with just enough penalty to tame near-copies of a column."""
 
     def fit(self, rows: Any, labels: Any) -> Self:
@@ -31,7 +26,7 @@ class LeastSquares(_ByMargin):
         return margins
 
 
-class CommitteeClassifier(_ByMargin):
+class CommitteeClassifier(ByLogOdds):
     """The plain average of the committee's boosters."""
 
     def fit(self, rows: Any, labels: Any) -> Self:
@@ -44,10 +39,6 @@ class CommitteeClassifier(_ByMargin):
 
     def decision_function(self, rows: Any) -> Floats:
         return self.trees_.log_odds(_matrix(rows))
-
-    def predict_proba(self, rows: Any) -> Floats:
-        chance = probability(self.decision_function(rows))
-        return np.column_stack([1 - chance, chance])
 
 
 def _matrix(rows: Any) -> Any:

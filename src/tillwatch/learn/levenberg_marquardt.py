@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
-from sklearn.base import BaseEstimator, ClassifierMixin
 
+from tillwatch.learn.margins import ByMargin
 from tillwatch.learn.trees import Floats
 
 FIRST_DAMPING, DAMPING_FACTOR, MOST_DAMPING = 1.0, 10.0, 1e10
@@ -20,7 +20,7 @@ CHECKED_EVERY, PATIENCE = 6, 6
 BLOCK = 2048
 
 
-class LevenbergMarquardtNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class LevenbergMarquardtNetwork(ByMargin):
     """Minimises the squared error plus `decay` times the squared weights."""
 
     def __init__(self, hidden: int = 10, decay: float = 1.0, most_steps: int = 40) -> None:
@@ -49,9 +49,6 @@ class LevenbergMarquardtNetwork(ClassifierMixin, BaseEstimator):  # type: ignore
 
     def decision_function(self, rows: Any) -> Floats:
         return outputs(self.weights_, _with_ones(rows)) - 0.5
-
-    def predict(self, rows: Any) -> Any:
-        return self.classes_[(self.decision_function(rows) > 0).astype(int)]
 
 
 def outputs(weights: Floats, inputs: Floats) -> Floats:

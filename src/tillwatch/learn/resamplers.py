@@ -17,26 +17,20 @@ ANY_NUMBER = 2**62
 @dataclass(frozen=True)
 class Resampler:
     # An imbalanced-learn sampler, given which columns are categories and the rarer class's size.
-    sampler: Callable[[np.ndarray, int], Any]
+    sampler: Callable[[np.ndarray, int], Any] | None = None
     most_rows: int = ANY_NUMBER
     growth: int = 1  # at most this many rows come out for each that goes in
 
     def resample(
         self, rows: Singles, fraud: np.ndarray, categories: np.ndarray
     ) -> tuple[Singles, np.ndarray]:
-        if self.sampler is _none:  # spare the import
+        if self.sampler is None:
             return rows, fraud
         sampler = self.sampler(categories, int(np.bincount(fraud, minlength=2).min()))
         rows, labels = sampler.fit_resample(rows, fraud.astype(np.int8))
         if len(np.unique(labels)) < 2:
             raise CannotRun("the classes overlap so much that resampling removed one of them")
         return np.ascontiguousarray(rows, np.float32), labels == 1
-
-
-def _none(categories: np.ndarray, rarer: int) -> Any:
-    from imblearn import FunctionSampler
-
-    return FunctionSampler()
 
 
 def _oversample(categories: np.ndarray, rarer: int) -> Any:
@@ -78,7 +72,7 @@ def _smote_tomek(categories: np.ndarray, rarer: int) -> Any:
 
 # ENN and Tomek links set every row against every other, hence their limit.
 RESAMPLERS = {
-    NONE: Resampler(_none),
+    NONE: Resampler(),
     "oversample": Resampler(_oversample, growth=2),
     "smote": Resampler(_smote, most_rows=20_000, growth=2),
     "smote-enn": Resampler(_smote_enn, most_rows=10_000, growth=2),

@@ -18,14 +18,8 @@ TEMPLATES = {"leaderboard": "comparison", "periods": "backtest", "trained_on": "
 
 def page(findings: Mapping[str, Any]) -> str:
     """The report of `model.report`, of a comparison or of a backtest."""
-    name = next(
-        (
-            name
-            for key, name in TEMPLATES.items()
-            if isinstance(findings, Mapping) and key in findings
-        ),
-        None,
-    )
+    keys = findings if isinstance(findings, Mapping) else ()
+    name = next((name for key, name in TEMPLATES.items() if key in keys), None)
     if name is None:
         raise InputError("only a trained model, a comparison or a backtest has a report.")
     judged = findings["judged"]

@@ -68,7 +68,10 @@ def calibration(judged: Data) -> Markup:
     said, seen = (judged["calibration"][name] for name in ("predicted", "observed"))
     ends = [min(said + seen), max(said + seen)] if said else []
     return lines(
-        [Series("Bands of the score", seen, said, "joined"), _ideal(ends)],
+        [
+            Series("Bands of the score", seen, said, "joined"),
+            Series("Ideal", ends, ends, "dashed", "muted"),
+        ],
         x_title="Predicted chance of fraud",
         y_title="Share that was fraud",
         x_format=share,
@@ -181,14 +184,8 @@ def exhibit_bars(exhibit: Data) -> Markup:
 
 
 def _rankings(judged: Data) -> list[tuple[str, Data]]:
-    theirs = judged["incumbent"]
-    return [("tillwatch", judged["curves"])] + (
-        [(theirs["column"], theirs["curves"])] if theirs else []
-    )
-
-
-def _ideal(ends: list[float]) -> Series:
-    return Series("Ideal", ends, ends, "dashed", "muted")
+    ours, theirs = ("tillwatch", judged["curves"]), judged["incumbent"]
+    return [ours, (theirs["column"], theirs["curves"])] if theirs else [ours]
 
 
 def _shares(

@@ -6,6 +6,7 @@ from typing import Any
 from tillwatch.featurize.words import counted, percent
 from tillwatch.report.wording import cell, money, rate
 from tillwatch.studies.discretion import printable
+from tillwatch.studies.figures import is_nearly_all_fraud
 
 Data = Mapping[str, Any]
 SUSPICIOUS_SHARE = 0.3
@@ -126,8 +127,7 @@ def _figures(judged: Data) -> list[str]:
 
     lines = [line("", "tillwatch", "95% interval", "approve all", "decline all")]
     for name, (title, shown) in FIGURES.items():
-        # Where nearly everything is fraud, any ranking has an average precision near 1.
-        says_little = name == "average_precision" and judged["frauds"] > 0.9 * judged["events"]
+        says_little = name == "average_precision" and is_nearly_all_fraud(judged)
         if (found := judged[name]) and not says_little:
             interval = f"{shown(found['low'])} to {shown(found['high'])}"
             others = [judged[policy].get(name) for policy in ("approve_all", "decline_all")]

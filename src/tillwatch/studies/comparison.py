@@ -16,9 +16,9 @@ from tillwatch.learn.trees import Floats
 from tillwatch.progress import Progress, silent
 from tillwatch.studies import findings
 from tillwatch.studies.examples import Examples
-from tillwatch.studies.figures import Judged
+from tillwatch.studies.figures import Judged, is_nearly_all_fraud
 from tillwatch.studies.fitting import Trial, Trials
-from tillwatch.studies.splits import Split, split
+from tillwatch.studies.splits import split
 
 Comparison = dict[str, Any]
 
@@ -30,8 +30,6 @@ FIGURES = (
 # With fewer judged frauds than this, one of them can reorder the leaderboard.
 FEW_FRAUDS = 30
 MOST_NAMED = 3
-# Where more than this share is fraud, any ranking has an average precision near 1.
-MOSTLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,8 @@ class Entry:
 
 
 class Contest:
-    def __init__(self, examples: Examples, parts: Split | None = None) -> None:
-        self.trials = Trials(examples, parts or split(examples))
+    def __init__(self, examples: Examples) -> None:
+        self.trials = Trials(examples, split(examples))
         self.entries: list[Entry] = []
         self.skipped: list[dict[str, str]] = []
 
@@ -55,12 +53,13 @@ class Contest:
         try:
             trial = self.trials.of(method, progress)
         except CannotRun as why:
-            return self.skip(method.title, str(why))
+            self.skip(method.title, str(why))
+            return
         # A stack takes over the fits of members that were entered before it.
         borrowed = sum(entry.seconds for entry in self.entries if entry.method in method.members)
         seconds = time.monotonic() - started + borrowed
         adapted = method.adapted(len(self.trials.matrix), int(self.trials.parts.fitted.sum()))
-        return self.entries.append(Entry(method.title, trial, seconds, method, adapted))
+        self.entries.append(Entry(method.title, trial, seconds, method, adapted))
 
     def add(
         self,
@@ -77,10 +76,11 @@ class Contest:
         """
         parts = self.trials.parts
         if len(np.unique(parts.fraud[parts.fitted & np.isfinite(opinions)])) < 2:
-            return self.skip(name, "its held-out rows lack one class, so it cannot be calibrated")
+            self.skip(name, "its held-out rows lack one class, so it cannot be calibrated")
+            return
         trial = self.trials.calibrated_by(Blend.of_strangers, opinions[None])
         method = Method(learner, resampler or NONE) if learner else None
-        return self.entries.append(Entry(name, trial, seconds, method, adapted))
+        self.entries.append(Entry(name, trial, seconds, method, adapted))
 
     def skip(self, name: str, reason: str) -> None:
         self.skipped.append({"name": name, "reason": reason})
@@ -119,7 +119,7 @@ class Contest:
         for place, (entry, judged) in enumerate(zip(self.entries, each, strict=True)):
             method = entry.method
             figures = judged.figures()
-            if figures["frauds"] > MOSTLY * figures["events"]:
+            if is_nearly_all_fraud(figures):
                 figures["average_precision"] = None
             saved.append(np.bincount(judged.buyers, judged.weights * judged.saved))
             rows.append(

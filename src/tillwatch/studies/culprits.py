@@ -23,8 +23,8 @@ BUYERS = ("card", "entity", "email", "ip")
 def key_named(spec: Spec, name: str | None = None) -> Key:
     """The key of a column, or one inside it such as `ip_network`. With no name, the usual one."""
     keys = keys_of(spec)
+    choices = [name for name, key in keys.items() if key.kind != "plain"]
     keys = {key.column: key for key in reversed(keys.values())} | keys
-    choices = [name for name, key in keys_of(spec).items() if key.kind != "plain"]
     if name is None:
         if usual := usual_key(spec):
             return usual
@@ -54,8 +54,11 @@ def buyer_columns(spec: Spec) -> list[str]:
 
 def may_be_named(spec: Spec, key: Key) -> bool:
     """In a report: a business or a group, but never a buyer or a way to reach someone."""
-    is_a_business = spec.columns[key.column] == "entity" and BUSINESSES & set(words(key.column))
-    return key.kind == "group" or bool(is_a_business)
+    return key.kind == "group" or (spec.columns[key.column] == "entity" and is_a_business(key))
+
+
+def is_a_business(key: Key) -> bool:
+    return not BUSINESSES.isdisjoint(words(key.column))
 
 
 def keyed(key: Key, table: pl.DataFrame) -> pl.DataFrame:

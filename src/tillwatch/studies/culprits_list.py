@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
 from tillwatch.errors import InputError
 from tillwatch.featurize.keys import Key
-from tillwatch.featurize.source import Source
+from tillwatch.featurize.source import Source, amounts_of
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest.log import count, quoted
 from tillwatch.model import Model
@@ -46,12 +45,9 @@ def culprits(
 
 def _keys(model: Model, timeline: Timeline, key: Key) -> Iterator[tuple[Source, pl.DataFrame]]:
     for part in timeline.parts():
-        table, amount = part.events.table, model.spec.column("amount")
+        table = part.events.table
         if key.column not in table:
             raise InputError(f"the events have no column {quoted(key.column)}.")
-        amounts = table[amount].to_numpy() if amount else np.full(len(table), np.nan)
+        loss, _ = model.policy.stakes(amounts_of(model.spec, table))
         fraud = (part.knowledge.truth() == FRAUD)[part.numbers]
-        yield (
-            part,
-            keyed(key, table).with_columns(loss=model.policy.stakes(amounts)[0], fraud=fraud),
-        )
+        yield part, keyed(key, table).with_columns(loss=loss, fraud=fraud)

@@ -1,7 +1,8 @@
 """How well scores and decisions did, in detection and in money, and how sure that is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Estimate = dict[str, float] | None
 # Buyers are dealt into groups, and scores into steps, so that resampling costs the same for any
 # number of events. Only the intervals see the steps: the figures themselves are exact.
 RESAMPLES, MOST_GROUPS, STEPS_OF_A_CLASS = 400, 500, 150
+NEARLY_ALL = 0.9
 
 
 def economic_efficiency(stopped: Floats, fraud: Flags, amounts: Floats, margin: float) -> float:
@@ -160,13 +162,22 @@ class Judged:
 
     @cached_property
     def _draws(self) -> Floats:
-        """How often each resample takes each group."""
-        groups = int(self._groups.max()) + 1
-        chances = np.full(groups, 1 / groups)
-        return np.random.default_rng(1).multinomial(groups, chances, RESAMPLES).astype(np.float64)
+        return _draws_of(int(self._groups.max()) + 1)
 
     def _resampled(self, values: Floats | Flags) -> Floats:
         return self._draws @ np.bincount(self._groups, self.weights * values)
+
+
+@lru_cache(maxsize=4)
+def _draws_of(groups: int) -> Floats:
+    """How often each resample takes each group. Methods and periods mostly ask for the same."""
+    chances = np.full(groups, 1 / groups)
+    return np.random.default_rng(1).multinomial(groups, chances, RESAMPLES).astype(np.float64)
+
+
+def is_nearly_all_fraud(figures: Mapping[str, Any]) -> bool:
+    """Then any ranking has an average precision near 1, so that figure says nothing."""
+    return bool(figures["frauds"] > NEARLY_ALL * figures["events"])
 
 
 def landmarks(frauds: Floats, goods: Floats, steps: int) -> Ints:

@@ -9,7 +9,6 @@ import polars as pl
 
 from tillwatch.featurize.keys import Key
 from tillwatch.featurize.words import noun
-from tillwatch.ingest.words import words
 from tillwatch.learn.trees import Floats
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE, REVIEW, Actions
@@ -127,7 +126,7 @@ class Hindsight:
         keys = culprits.ranked(events).filter(pl.col("events") >= least)
         worst = keys.head(CULPRITS_SHOWN).to_dicts()
         named = {str(row["name"]) for row in worst if with_names}
-        if key.kind == "group" and not culprits.BUSINESSES & set(words(key.column)):
+        if key.kind == "group" and not culprits.is_a_business(key):
             named &= set(common_values(events["name"], judged.buyers))
         return {
             "noun": key.noun,

@@ -15,7 +15,7 @@ from tillwatch.identity import emails
 from tillwatch.identity.addresses import address_key
 from tillwatch.identity.bands import BandRow, fraud_by_match_band, match_band
 from tillwatch.identity.columns import as_texts, per_distinct
-from tillwatch.identity.mashing import GibberishModel, Kind, gibberish, mashed_parts
+from tillwatch.identity.mashing import FLAGGED_AT, GibberishModel, Kind, gibberish, mashed_parts
 from tillwatch.identity.names import name_email_distance, name_email_match
 from tillwatch.ingest import defaults, read_events, read_table
 from tillwatch.ingest.log import Log, listing, quoted
@@ -96,12 +96,9 @@ class Table:
     ) -> tuple[list[str], list[str]]:
         """The addresses that `label` marks as real, and as mashed. Without it, all are real."""
         label = label and self.named(label)
+        meaning_of = partial(_is_mashed, f"{self.path}, column {quoted(label or '')}")
         meanings = (
-            per_distinct(
-                partial(_is_mashed, f"{self.path}, column {quoted(label)}"), self.texts(label)
-            )
-            if label
-            else [False] * len(self.cells)
+            per_distinct(meaning_of, self.texts(label)) if label else [False] * len(self.cells)
         )
         real: list[str] = []
         mashed: list[str] = []
@@ -126,9 +123,12 @@ def _is_mashed(where: str, label: str) -> bool | None:
 
 
 def _mashing(texts: list[str], kind: Kind, model: GibberishModel | None) -> dict[str, pl.Series]:
+    scores = gibberish(texts, kind, model)
+    flagged = np.flatnonzero(scores >= FLAGGED_AT)
+    parts = pl.Series(mashed_parts([texts[row] for row in flagged], kind, model), dtype=pl.String)
     return {
-        "gibberish": _rounded(gibberish(texts, kind, model)),
-        "mashed_part": pl.Series(mashed_parts(texts, kind, model), dtype=pl.String),
+        "gibberish": _rounded(scores),
+        "mashed_part": parts.clear(len(texts)).scatter(flagged, parts),
     }
 
 

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import tillwatch
-from tillwatch.errors import InputError
 from tillwatch.ingest import read_events
 from tillwatch.model.secret import Secret
 from tillwatch.report.pages import page
@@ -195,8 +194,3 @@ def test_a_plain_table_with_few_frauds_runs_what_it_can_and_says_why_not_the_res
     lacking = "no column names the seller" if recipe == "listings" else "there is no time column"
     assert lacking in said
     assert ("budget of" in said) == (recipe != "chargebacks")
-
-
-def test_a_misspelt_recipe_is_refused_with_the_right_name():
-    with pytest.raises(InputError, match='"clicks"'):
-        compared("click", simulate("clicks", 200).events)

@@ -91,10 +91,8 @@ def split(texts: list[str], case: int) -> tuple[list[str], list[str]]:
 
 def _cases(real: list[str], mashed: list[str], as_typed: dict[str, str]) -> Iterator[CaseResult]:
     for case in CASES:
-        (train_real, test_real), (train_mashed, test_mashed) = (
-            split(real, case),
-            split(mashed, case),
-        )
+        train_real, test_real = split(real, case)
+        train_mashed, test_mashed = split(mashed, case)
         tested = test_real + test_mashed
         for name, method in METHODS.items():
             yield _result(name, case, method(train_real, train_mashed)(tested), len(test_real))

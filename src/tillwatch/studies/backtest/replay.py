@@ -9,6 +9,7 @@ import polars as pl
 
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.plan import Plan
+from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.rules import Rules, features_named
@@ -38,7 +39,7 @@ def replayed(
     plan = whole.only(whole.names[row] for row in used)
     plan = plan.tracking(features_named(book.in_force, whole))
     builder, rules = Builder(plan), Rules(book, plan, timeline.secret)
-    amount, until = plan.spec.column("amount"), periods[-1].end - 1
+    until = periods[-1].end - 1
     tables, decisions, matches, done = [], [], defaultdict(list), 0
     for part in timeline.parts():
         builder.windows.report(part.reports)
@@ -54,7 +55,7 @@ def replayed(
                 if not len(own := wanted[rows]):
                     continue
                 table, features = batch.table[own], matrix[:, rows]
-                amounts = table[amount].to_numpy() if amount else np.full(len(own), np.nan)
+                amounts = amounts_of(plan.spec, table)
                 scores = period.scores(features[np.searchsorted(used, period.used)])
                 actions = period.policy.decide(scores, amounts)
                 ruling = rules.apply(batch.chunk, own, table, features, scores, actions)

@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from tillwatch.spec import microseconds
+from tillwatch.studies.findings import DAY
 
-DAY = microseconds("1d")
 ROUND_SIZES = (1, 2, 5, 10, 20, 50, 100)
 USUAL_SHARE = 0.02  # of a day's keys
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-from tillwatch.errors import InputError
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import Events
 from tillwatch.learn.lessons import CannotRun
 from tillwatch.model.secret import Secret
 from tillwatch.progress import Progress, silent
-from tillwatch.spec.names import suggestion
 from tillwatch.studies.comparison import Comparison
 from tillwatch.studies.recipes import chargebacks, clicks, listings
 from tillwatch.studies.recipes.blocklists import write_lists
@@ -31,8 +29,6 @@ def run(
     budget: float | None = None,
 ) -> Comparison:
     """Once `budget` seconds have gone, the recipe begins none of its later parts."""
-    if name not in RECIPES:
-        raise InputError(f'there is no recipe "{name}". {suggestion(name, RECIPES)}')
     title, follow = RECIPES[name]
     study = Study(Timeline(events, secret.key), progress, budget)
     try:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from tillwatch.learn.lessons import CannotRun
-from tillwatch.learn.resamplers import RESAMPLERS
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.frame import Frame, sampled
 from tillwatch.studies.splits import rarer
@@ -43,11 +42,12 @@ def _warmed_up(training: Frame) -> Flags:
 
 
 def _down_sampled(training: Frame) -> Flags:
+    from imblearn.under_sampling import RandomUnderSampler
+
     rare = rarer(training.fraud)
     if len(training) - rare <= COMMON_PER_RARE * rare:
         raise CannotRun(f"the classes are within {COMMON_PER_RARE} to 1 already")
-    sampler = RESAMPLERS["downsample"].sampler(training.categories, rare)
-    sampler.set_params(sampling_strategy=1 / COMMON_PER_RARE)
+    sampler = RandomUnderSampler(sampling_strategy=1 / COMMON_PER_RARE, random_state=0)
     kept, _ = sampler.fit_resample(np.arange(len(training))[:, None], training.fraud)
     return np.isin(np.arange(len(training)), kept)
 

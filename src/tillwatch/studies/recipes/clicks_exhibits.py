@@ -42,12 +42,7 @@ def title(learner: str, criterion: str) -> str:
     return f"{LEARNER_TITLES[learner]} ({criterion} features)"
 
 
-def measures(
-    exhibits: Exhibits,
-    target: Target,
-    runs: Runs,
-    default: Floats,
-) -> None:
+def measures(exhibits: Exhibits, target: Target, runs: Runs, default: Floats) -> None:
     experiment = next(iter(runs.values()))[0]
     frame = replace(experiment.frame, fraud=target.of(experiment.frame.fraud))
 
