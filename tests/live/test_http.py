@@ -89,7 +89,7 @@ def test_a_bad_body_is_refused_with_its_cause(server, body, status, cause):
 
 def test_a_full_queue_refuses_at_once(service, orders):
     async def overfill():
-        desk = Desk(service, Metrics())
+        desk = Desk(service, Metrics(service))
         waiting = desk.submit([event_request(orders[0])] + [event_request({})] * (MOST_WAITING - 1))
         with pytest.raises(StoreError, match="queue is full"):
             desk.submit([event_request(orders[1])])

@@ -68,3 +68,18 @@ def test_nothing_is_let_through_unasked_or_against_a_rule(folder, orders, thefts
 def test_a_sample_needs_a_sound_share_and_a_budget(given):
     with pytest.raises(InputError):
         LetThrough.given(*given)
+
+
+def test_grouping_changes_no_answer_and_no_feature(folder, orders, thefts, stored_features):
+    def served(size):
+        store, sent = f"sqlite:///{folder}{size}.db", orders[-40:] + thefts[:40]
+        with Service(folder, store, let_through=LetThrough(0.5, 1e9)) as service:
+            service.save_rule(Rule("again", "ip_stopped_count_1h >= 9", "decline"))
+            answers = []
+            for start in range(0, len(sent), size):
+                answers += service.handle(list(map(event_request, sent[start : start + size])))
+            return answers, [row.tobytes() for row in stored_features(service).values()]
+
+    answers, features = served(1)
+    assert {MARK, "again"} <= {rule for answer in answers for rule in answer.rules}
+    assert served(80) == (answers, features)

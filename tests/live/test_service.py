@@ -391,3 +391,30 @@ def test_an_id_that_was_trained_on_holds_up_no_other_request(service, past_order
     assert isinstance(quick, Answer)
     service.decide(orders[1])
     assert service.finish([slow])[0].score == service.model.score(past_orders[-1])["score"][0]
+
+
+def test_a_burst_of_card_testing_is_stopped_however_it_is_grouped(tmp_path, stored_features):
+    """Attempts that are declined never get to fail, and must not pass for good ones."""
+    Model.from_spec(Spec(columns=COLUMNS | {"card": "card", "status": "outcome"})).save(
+        folder := tmp_path / "model"
+    )
+    chance, addresses = random.Random(0), ["10.0.0.1", "10.0.0.1", "10.0.0.2", None]
+    sent = [{"ip": "10.0.0.1", "status": "failed", "at": START} for _ in range(15)]
+    sent += [{"ip": chance.choice(addresses), "at": START + 15 * n} for n in range(300)]
+    sent = [one | {"id": n, "card": f"c{n}", "total": n % 9} for n, one in enumerate(sent)]
+
+    def served(size):
+        with Service(folder, f"sqlite:///{tmp_path}/{size}.db") as service:
+            service.save_rule(Rule("dear", "total > 7", "decline"))
+            answers = []
+            for start in range(0, len(sent), size):
+                answers += service.handle(list(map(event_request, sent[start : start + size])))
+            return answers, np.array(list(stored_features(service).values()))
+
+    answers, features = served(1)
+    burst = zip(sent[15:200], answers[15:], strict=False)
+    assert {answer.decision for one, answer in burst if one["ip"] == "10.0.0.1"} == {"decline"}
+    for size in (7, 315):
+        together, their_features = served(size)
+        assert together == answers
+        np.testing.assert_array_equal(their_features, features)

@@ -9,6 +9,7 @@ import pytest
 
 import tillwatch
 from tillwatch import Model, Spec
+from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import read_events
 from tillwatch.live import Service
 from tillwatch.live.let_through import LetThrough
@@ -176,6 +177,24 @@ def test_a_newer_export_brings_disputes_to_orders_that_were_imported_as_good(day
     disputed = order("a", 0, chargeback=1, chargeback_at=order("a", 20)["created_at"])
     found = gathered(day_one, pl.DataFrame([disputed]))
     assert found.timeline.whole.knowledge.truth().tolist() == [FRAUD, GOOD]
+
+
+def test_an_imported_order_that_no_dispute_can_name_never_turns_good(day_one, command):
+    day_one.decide(order("served", 1))
+    rows = [order(id, day) for day, id in enumerate(["paid", "served", "disputed", "alone"])]
+    pl.DataFrame(rows).write_csv("orders.csv")
+    payments = pl.DataFrame({"order_id": ["paid", "disputed"], "charge": ["ch_1", "ch_2"]})
+    payments.write_csv("payments.csv")
+    payments[1].select("charge").write_csv("disputes.csv")
+    for _ in range(2):
+        day_one.import_events("orders.csv", "disputes.csv", "payments.csv")
+    assert [one.outcome for one in day_one.event("alone").outcomes] == ["unreachable"]
+    day_one.decide(order("later", 30))
+    assert day_one.event("later").features["card_good_count_90d"] == 2
+    command("export", day_one.folder, "--out", "all.csv")
+    exported = read_events("all.csv", day_one.model.spec, secret=bytes(16), purpose="score")
+    for timeline in (gathered(day_one, None).timeline, Timeline(exported, bytes(16))):
+        assert timeline.whole.knowledge.truth()[:4].tolist() == [GOOD, GOOD, FRAUD, UNKNOWN]
 
 
 def test_a_first_model_is_trained_from_a_store_without_ids(tmp_path, command, monkeypatch):

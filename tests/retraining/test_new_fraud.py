@@ -16,6 +16,7 @@ import pytest
 
 import tillwatch
 from tillwatch import InputError
+from tillwatch.api.metrics import Gauges
 from tillwatch.live import Service
 from tillwatch.live.service import event_request
 from tillwatch.monitor import health
@@ -175,7 +176,8 @@ def test_checks_run_in_another_process_at_the_lowest_priority(folder):
         while child.status().state == "running":
             time.sleep(0.05)
         loop.tick()
-        samples = {(s.name, *s.labels.values()): s.value for m in loop.collect() for s in m.samples}
+        gauges = Gauges(service).collect()
+        samples = {(s.name, *s.labels.values()): s.value for m in gauges for s in m.samples}
     assert samples["tillwatch_alerts", "fraud_rate"] == 1
     assert samples["tillwatch_alerts", "drift"] == 0
 

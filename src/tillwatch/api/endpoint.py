@@ -1,6 +1,5 @@
 """What every route shares: its key, the limit on its body, and its errors."""
 
-import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -21,7 +20,6 @@ from tillwatch.live.service import log_fault
 from tillwatch.store import keys
 from tillwatch.webhooks import BadSignature
 
-LOG = logging.getLogger("tillwatch")
 ANYONE: tuple[str, ...] = ("anyone",)
 _JSON = (b"content-type", b"application/json")
 _HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}

@@ -43,10 +43,8 @@ async def health(call: Call) -> Any:
 
 async def show_metrics(call: Call) -> Any:
     """Metrics for Prometheus."""
-    service, metrics = call.site.service, call.site.metrics
-    metrics.ready.set(service.is_ready)
-    metrics.model.info({"version": service.model.version})
-    return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    text = await asyncio.to_thread(generate_latest, call.site.metrics.registry)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 async def show_model(call: Call) -> Any:

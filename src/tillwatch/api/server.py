@@ -28,7 +28,7 @@ from tillwatch.errors import InputError
 from tillwatch.live import Service
 from tillwatch.live.rehearsal import rehearse
 from tillwatch.live.service import log_fault
-from tillwatch.store import cases, keys, users, waiting
+from tillwatch.store import keys, users
 from tillwatch.store.database import InUseError
 from tillwatch.webhooks import outbox
 
@@ -54,8 +54,7 @@ class Address:
 
 def serve(console: Console, address: Address, say: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C, after which the requests under way are still answered."""
-    service, metrics = console.service, Metrics()
-    metrics.registry.register(console.loop)
+    service, metrics = console.service, Metrics(console.service)
     site = Site(service, metrics, Desk(service, metrics))
     config = _config(site, console, address)
     with closing(service):
@@ -71,7 +70,7 @@ def serve(console: Console, address: Address, say: Callable[[str], None]) -> Non
             upkeep = Upkeep(site, _given_key(listener))
             if not upkeep.given:
                 _make_first_key(service, say)
-            upkeep.read_store()
+            upkeep.read_keys()
             host = f"[{address.host}]" if ":" in address.host else address.host
             url = f"http{'s' * config.is_ssl}://{host}:{listener.getsockname()[1]}"
             mode = " in shadow mode, approving everything" * service.shadow
@@ -106,14 +105,11 @@ class Upkeep:
             if not await asyncio.to_thread(self._round):
                 await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
 
-    def read_store(self) -> None:
-        site, metrics = self._site, self._site.metrics
+    def read_keys(self) -> None:
+        site = self._site
         with site.service.database.transaction() as connection:
             valid = [key for key in keys.listed(connection) if key.revoked is None]
-            site.callers = {k.digest: Caller(f"key ({k.name})", k.role) for k in valid} | self.given
-            metrics.unmatched.set(waiting.count(connection, tried=True))
-            metrics.reviews.set(cases.waiting(connection)[0])
-            metrics.failing.set(len(outbox.failing(connection)))
+        site.callers = {k.digest: Caller(f"key ({k.name})", k.role) for k in valid} | self.given
 
     def reload(self) -> None:
         try:
@@ -125,7 +121,7 @@ class Upkeep:
         """Whether there is more to do at once."""
         service, was_ready = self._site.service, self._site.service.is_ready
         try:
-            self.read_store()
+            self.read_keys()
             if not was_ready:
                 service.start()
                 LOG.info("Deciding, as the store's writer.")

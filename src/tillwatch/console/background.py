@@ -16,14 +16,17 @@ from tillwatch.webhooks import outbox
 
 LOG = logging.getLogger("tillwatch")
 SECONDS_IDLE, SECONDS_TO_FINISH = 1.0, 3
-# Past this many events a second, following the log takes at most this share of the time.
-BUSY, SHARE_WHEN_BUSY, SHARE_WHEN_QUIET = 100, 0.03, 0.5
+BUSY = 100  # events a second
+SECONDS_WATCHED = 900  # after a user last opened a page
+PAUSE_WATCHED, PAUSE_UNWATCHED = 0.5, 2.0  # seconds, once following has reached the log's end
+# The most of the time that following takes: when it is quiet, and in a rush.
+SHARE_QUIET, SHARE_WATCHED, SHARE_UNWATCHED = 0.5, 0.1, 0.03
 Round = Callable[[], float]  # gives the seconds until the next
 
 
 @contextmanager
 def running(console: Console) -> Iterator[None]:
-    rounds: dict[str, Round] = {"following": _Following(console), "loop": partial(_tick, console)}
+    rounds: dict[str, Round] = {"following": Following(console), "loop": partial(_tick, console)}
     for name in filter(outbox.address, outbox.ADDRESSES):  # A slow receiver holds up no other.
         rounds[name] = partial(_deliver, console, name)
     if console.simulate:
@@ -45,20 +48,26 @@ def running(console: Console) -> Iterator[None]:
         console.workers.shutdown(wait=False, cancel_futures=True)
 
 
-class _Following:
+class Following:
+    """In a rush that no analyst watches, only the queue is kept up."""
+
     def __init__(self, console: Console) -> None:
-        self._service, self._follower = console.service, Follower(console.service, console.terms)
-        self._last = time.monotonic()
+        self._console, self._follower = console, Follower(console.service, console.terms)
+        self._last, self._is_busy = time.monotonic(), False
 
     def __call__(self) -> float:
-        if not self._service.is_ready:
+        service, follower, started = self._console.service, self._follower, time.monotonic()
+        if not service.is_ready:
             return SECONDS_IDLE
-        started, logged = time.monotonic(), self._follower.logged
-        has_more = self._follower.step() | (reviews.close_overdue(self._service) > 0)
-        is_busy = self._follower.logged - logged > BUSY * (started - self._last)
+        logged, is_watched = follower.logged, started - self._console.visited < SECONDS_WATCHED
+        has_more = follower.step(queue_only=self._is_busy and not is_watched)
+        has_more |= reviews.close_overdue(service) > 0
+        self._is_busy = follower.logged - logged > BUSY * (started - self._last)
         self._last, spent = started, time.monotonic() - started
-        rest = spent * (1 / (SHARE_WHEN_BUSY if is_busy else SHARE_WHEN_QUIET) - 1)
-        return min(rest, 10 * SECONDS_IDLE) if has_more else SECONDS_IDLE / 2
+        if not has_more:
+            return PAUSE_WATCHED if is_watched else PAUSE_UNWATCHED
+        share = (SHARE_WATCHED if is_watched else SHARE_UNWATCHED) if self._is_busy else SHARE_QUIET
+        return min(spent * (1 / share - 1), 10 * SECONDS_IDLE)
 
 
 def _tick(console: Console) -> float:

@@ -73,7 +73,7 @@ def backtest(connection: Connection, model: Model, rule: Rule, most: int) -> Bac
     replay = _Replay(connection, reading, plan, numbers, times, most)
     result.is_cold = replay.is_cold
     for rows in _pages(connection, numbers):
-        table = reading.reader.table([reading.reader.stored(row.fields) for row in rows])
+        table = reading.reader.stored_table(rows)
         chunk = replay.chunk(rows, table)
         matrix = replay.features(rows, chunk, table)
         scores = np.array([row.score for row in rows], np.float64)
@@ -158,7 +158,7 @@ class _Replay:
             earlier = earlier[(since < when) & (when <= times[0])]
             self._builder.windows.report(_reports(connection, np.concatenate([earlier, numbers])))
             for rows in _pages(connection, earlier):
-                table = reading.reader.table([reading.reader.stored(row.fields) for row in rows])
+                table = reading.reader.stored_table(rows)
                 self._builder.advance(self.chunk(rows, table))
 
     def chunk(self, rows: Sequence[Any], table: pl.DataFrame) -> Chunk:

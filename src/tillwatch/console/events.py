@@ -8,16 +8,14 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
-from tillwatch.featurize.keys import Key, keys_of
 from tillwatch.featurize.words import unique_names
 from tillwatch.hashing import MISSING, hash_keys
 from tillwatch.ingest.outcomes import STOPPED
-from tillwatch.live.deciding import RULE_SEPARATOR
-from tillwatch.live.messages import LABELS, VERDICT, Fields, sentences
+from tillwatch.live.messages import LABELS, UNREACHABLE, VERDICT, Fields, rule_names, sentences
 from tillwatch.live.reader import IN_BASE_CURRENCY, Reader
 from tillwatch.live.standing import FINAL
 from tillwatch.model import Model
-from tillwatch.spec import Spec
+from tillwatch.policy.lists import listable_keys
 from tillwatch.store import log
 from tillwatch.store.links import Link
 from tillwatch.store.log import Report
@@ -48,7 +46,7 @@ class Stored:
 
     @property
     def is_stopped(self) -> bool:
-        return self.outcome in STOPPED
+        return self.outcome in (*STOPPED, UNREACHABLE)
 
 
 class Reading:
@@ -57,7 +55,7 @@ class Reading:
     def __init__(self, model: Model) -> None:
         self.model, spec = model, model.spec
         self.reader = Reader(spec, model.secret.key)
-        self.keys = searchable(spec)
+        self.keys = listable_keys(spec)
         self._own = set(unique_names(spec.columns).values())
         self._amount = spec.column("amount")
         self._buyer = [column for role in BUYER for column in spec.having(role)]
@@ -115,17 +113,11 @@ class Reading:
             score=row.score,
             decision=row.decision,
             shadow=bool(row.shadow),
-            rules=row.rules.split(RULE_SEPARATOR) if row.rules else [],
+            rules=rule_names(row.rules),
             reasons=sentences(row.reasons),
             label=_label(reports, row.time),
             outcome=next((kind for kind in outcomes if kind in FINAL), [None, *outcomes][-1]),
         )
-
-
-def searchable(spec: Spec) -> dict[str, Key]:
-    """The keys that a list takes."""
-    keys = keys_of(spec).items()
-    return {n: key for n, key in keys if key.kind != "plain" or spec.columns[key.column] == "name"}
 
 
 def _label(reports: list[Report], happened: int) -> str | None:

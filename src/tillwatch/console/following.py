@@ -14,11 +14,13 @@ from sqlalchemy import Connection
 
 from tillwatch.console import reviews
 from tillwatch.console.events import Reading, Stored
+from tillwatch.ingest.times import DAY
 from tillwatch.live import Service, StoreError
 from tillwatch.store import cases, links, log, totals
+from tillwatch.store.clock import HOUR
 from tillwatch.store.console_tables import CASES, COUNTED, CURSORS, LINKS, upsert
 from tillwatch.store.tables import EVENTS, REPORTS
-from tillwatch.store.totals import ALL, DAY, HOUR
+from tillwatch.store.totals import ALL
 
 # In SQLite a decision waits for any other write, so each stays short.
 AT_ONCE = 200
@@ -44,11 +46,13 @@ class Follower:
         self._reading = Reading(service.model)
         self.logged = 0  # how many events the log held at the last step
 
-    def step(self) -> bool:
+    def step(self, queue_only: bool = False) -> bool:
         """Read some of the log, and write what follows in one commit. True if more is left."""
         if self._reading.model is not self._service.model:
             self._reading = Reading(self._service.model)
-        parts = {"queue": self._queue, "links": self._links, "totals": self._totals}
+        parts = {"queue": self._queue}
+        if not queue_only:
+            parts |= {"links": self._links, "totals": self._totals}
         with self._service.database.frozen() as connection:
             self.logged, reports = log.ends(connection)
             before = _places(connection)
@@ -62,6 +66,8 @@ class Follower:
                     _move(connection, name, before[name], step.to)
                     step.write(connection)
         reached = {name: step.to if step else before[name] for name, step in steps.items()}
+        if queue_only:
+            return reached["queue"] != end
         is_indexed = reached["links"].of and reached["links"].events == end.events
         return not (is_indexed and reached["queue"] == reached["totals"] == end)
 

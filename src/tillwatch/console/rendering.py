@@ -13,9 +13,10 @@ from jinja2.runtime import Context
 
 from tillwatch.featurize.sentences import EVENT_NOUNS
 from tillwatch.featurize.words import counted, figure, lasting, percent
-from tillwatch.live.messages import moment, now
+from tillwatch.live.messages import moment
 from tillwatch.report import templating
 from tillwatch.spec import Spec
+from tillwatch.store.clock import now
 
 
 def render(template: str, spec: Spec, values: Mapping[str, Any]) -> str:

@@ -12,10 +12,10 @@ from sqlalchemy import Connection
 from tillwatch.console.events import Reading, Stored
 from tillwatch.errors import InputError
 from tillwatch.live import ConflictError, Service
-from tillwatch.live.messages import TIMEOUT, VERDICT, moment, now
+from tillwatch.live.messages import TIMEOUT, VERDICT, moment
 from tillwatch.policy.costs import APPROVE, DECLINE
 from tillwatch.store import audit, cases, waiting
-from tillwatch.store.totals import HOUR
+from tillwatch.store.clock import HOUR, now
 from tillwatch.store.waiting import Label
 from tillwatch.webhooks import outbox
 
@@ -117,7 +117,9 @@ def close_overdue(service: Service) -> int:
     """Take the default action. That is no label: a declined event just stays unknown for good."""
     with service.database.transaction() as connection:
         due = {c.event: c for c in cases.by_deadline(connection, AT_ONCE, until=now())}
-        events = Reading(service.model).events(connection, list(due)) if due else []
+        if not due:
+            return 0
+        events = Reading(service.model).events(connection, list(due))
         follow_reports(connection, events)
         for event in events:
             case = due[event.number]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from tillwatch.console.events import Reading, Stored
+from tillwatch.ingest.times import DAY
 from tillwatch.store import links, totals
 from tillwatch.store.links import Link
-from tillwatch.store.totals import DAY
 
 MOST_EVENTS, MOST_LOOKED_UP = 60, 150
 # Enough to tell who uses a key, without drawing a mobile carrier's every customer.

@@ -1,5 +1,6 @@
 """What one running console keeps in memory. None of it matters after a restart."""
 
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -85,6 +86,7 @@ class Console:
 
     def __post_init__(self) -> None:
         self.throttle, self.presence = Throttle(), Presence()
+        self.visited = -math.inf  # when a user last opened a page, by the monotonic clock
         self.messages: dict[str, tuple[str, str, str]] = {}  # for each user's next page
         # Pages have threads of their own, so they neither block the event loop nor starve the API.
         self.workers = ThreadPoolExecutor(WORKERS, "tillwatch-console")

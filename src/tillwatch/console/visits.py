@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import re
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -151,7 +152,9 @@ class Endpoint:
         if visit.token:
             with visit.store() as connection:
                 visit.user = users.in_session(connection, visit.token)
-        if not visit.user and page.open_to != "anyone":
+        if visit.user:
+            self._console.visited = time.monotonic()
+        elif page.open_to != "anyone":
             wanted = request.url.path + f"?{request.url.query}" * bool(request.url.query)
             return visit.go("/login" + f"?{urlencode({'next': wanted})}" * (not is_post))
         visit.sent = _parsed(body if is_post else request.scope["query_string"])

@@ -67,18 +67,18 @@ class Changes:
         vars(changed)["version"] = model.version
         return changed
 
-    def checked_for(self, model: Model, before: Model) -> Model:
-        """As `applied`, if no rule or list entry that worked with the model `before` is lost."""
-        fitting = self.hashed_for(model)
-        if (dormant := fitting.dormant(model)) > self.dormant(before):
-            raise InputError(unusable(dormant))
-        return fitting.applied(model)
+    def moved(self, before: Model, model: Model) -> Self:
+        """From one model to another, if no list entry that worked with the first is lost."""
+        fitting = self._hashed_for(model)
+        if (dormant := fitting._dormant(model)) > self._dormant(before):
+            raise InputError(_unusable(dormant))
+        return fitting
 
-    def dormant(self, model: Model) -> int:
+    def _dormant(self, model: Model) -> int:
         """How many entries have a key that the model lacks, or only a hash under another secret."""
         return len(self.entries) - len(self._usable(model))
 
-    def hashed_for(self, model: Model) -> Self:
+    def _hashed_for(self, model: Model) -> Self:
         """With the readable entries hashed anew, if the model has another secret."""
         keys, entries = keys_of(model.spec), dict(self.entries)
         groups: dict[tuple[ListName, str, int | None], list[str]] = {}
@@ -92,15 +92,15 @@ class Changes:
 
     def made_to_fit(self, model: Model) -> Self:
         """For a start, where no earlier model can go on instead: unfit rules are turned off."""
-        fitting, rules = self.hashed_for(model), dict(self.rules)
+        fitting, rules = self._hashed_for(model), dict(self.rules)
         for name, rule in self.rules.items():
             try:
                 model.with_book(model.book.with_rules([rule]))
             except InputError as error:
                 LOG.error('The saved rule "%s" is now off: %s', name, error)
                 rules[name] = replace(rule, action="off")
-        if dormant := fitting.dormant(model):
-            LOG.error("%s", unusable(dormant))
+        if dormant := fitting._dormant(model):
+            LOG.error("%s", _unusable(dormant))
         return replace(fitting, rules=rules)
 
     def _usable(self, model: Model) -> list[Listed]:
@@ -108,7 +108,7 @@ class Changes:
         return [e for e in self.entries.values() if e.secret == secret and e.key in keys]
 
 
-def unusable(entries: int) -> str:
+def _unusable(entries: int) -> str:
     return (
         f"{count(entries, 'listed value')} cannot match with this model, which lacks their column "
         "or has another secret. Train into the earlier model's folder, which keeps the secret."

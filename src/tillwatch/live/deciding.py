@@ -12,11 +12,13 @@ from tillwatch.errors import InputError
 from tillwatch.featurize.source import encode
 from tillwatch.ingest.log import quoted
 from tillwatch.ingest.outcomes import NEVER_PAID, STOPPED
+from tillwatch.live.declines import decided_in_turn
 from tillwatch.live.layout import rows_of
-from tillwatch.live.let_through import LetThrough
+from tillwatch.live.let_through import MARK, Chance, LetThrough
 from tillwatch.live.messages import (
     AT_MATURITY,
     OWN,
+    RULE_SEPARATOR,
     Answer,
     ConflictError,
     Event,
@@ -24,19 +26,21 @@ from tillwatch.live.messages import (
     News,
     TooOldError,
     answer,
-    now,
+    rule_names,
 )
 from tillwatch.live.reporting import Reporter, Subject
 from tillwatch.live.state import State
 from tillwatch.model import Model
+from tillwatch.model.engine import Decisions
 from tillwatch.model.history import CHANGEABLE, fingerprints
-from tillwatch.policy.costs import DECISIONS
+from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE
 from tillwatch.store import log
+from tillwatch.store.clock import HOUR, now
 from tillwatch.store.log import Report
-from tillwatch.store.tables import DETAILS, EVENTS
+from tillwatch.store.tables import CHANCES, DETAILS, EVENTS
+from tillwatch.windows import Chunk
 
-HOUR = 3600 * 1_000_000
-RULE_SEPARATOR = "; "
+LONGEST_RUN = 256  # Settling the declines of a run takes more than linear time.
 Result = Answer | Later | InputError
 _json = msgspec.json.Encoder().encode
 
@@ -80,7 +84,7 @@ def _runs(state: State, events: list[Event], times: list[int]) -> Iterator[slice
     timing, start = state.model.plan.timing, 0
     for end in range(1, len(events) + 1):
         if (
-            end == len(events)
+            end in (len(events), start + LONGEST_RUN)
             or events[end].explain != events[start].explain
             or (timing and times[end] >= times[start] + timing.delay)
         ):
@@ -101,14 +105,8 @@ def _step(
     table = state.reader.table([event.fields for event in events])
     time, verdicts = np.array(times, np.int64), layout.verdicts(len(events))
     chunk = encode(model.plan, table, time, verdicts, model.secret.key)
-    decided = state.engine.step(chunk, table, explain=events[0].explain)
+    decided, declined = _decided(reporter, events, chunk, table, shadow, sample)
     state.events, state.clock = reporter.place = first + len(events), times[-1]
-    if sample and not shadow:
-        payable = [
-            None if event.outcome in STOPPED else (first + at, event.id, times[at])
-            for at, event in enumerate(events)
-        ]
-        sample.apply(reporter.connection, model, decided, table, payable)
 
     told = dict(zip(decided.explained.tolist(), decided.reasons, strict=True))
     answers, rows, details = [], [], []
@@ -121,13 +119,53 @@ def _step(
         verdict = (score, decision, shadow, RULE_SEPARATOR.join(rules), model.version)
         rows.append((first + at, event.id, times[at], layout.name, encoded, features, *verdict))
         details.append((first + at, _json(event.fields).decode(), reasons))
-        if decision == "decline" and not shadow and event.outcome not in NEVER_PAID:
-            subject = Subject(event.id, first + at, times[at])
-            reporter.add(subject, "declined", None, OWN, said.get(at, []))
+    for at in declined:
+        subject = Subject(events[at].id, first + at, times[at])
+        reporter.add(subject, "declined", None, OWN, said.get(at, []))
     log.append(reporter.connection, EVENTS, rows)
     log.append(reporter.connection, DETAILS, details)
     reporter.flush()
     return answers
+
+
+def _decided(
+    reporter: Reporter,
+    events: list[Event],
+    chunk: Chunk,
+    table: pl.DataFrame,
+    shadow: bool,
+    sample: LetThrough | None,
+) -> tuple[Decisions, list[int]]:
+    """The decisions, and the events that they turn away."""
+    state, explain = reporter.state, events[0].explain
+    if shadow:
+        return state.engine.step(chunk, table, explain=explain), []
+
+    def chances(decided: Decisions) -> dict[int, Chance]:
+        if sample is None:
+            return {}
+        payable = [
+            None if event.outcome in STOPPED else (state.events + at, event.id, time)
+            for at, (event, time) in enumerate(zip(events, chunk.time.tolist(), strict=True))
+        ]
+        return sample.chances(reporter.connection, state.model, decided, table, payable)
+
+    def stopped(decided: Decisions, drawn: dict[int, Chance]) -> list[int]:
+        return [
+            at
+            for at, action in enumerate(decided.actions.tolist())
+            if action == DECLINE
+            and events[at].outcome not in NEVER_PAID
+            and (at not in drawn or drawn[at].risked is None)
+        ]
+
+    decided = decided_in_turn(state.engine, chunk, table, explain, lambda d: stopped(d, chances(d)))
+    drawn = chances(decided)
+    log.append(reporter.connection, CHANCES, list(drawn.values()))
+    for at, chance in drawn.items():
+        if chance.risked is not None:
+            decided.actions[at], decided.rules[at] = APPROVE, [*decided.rules.get(at, []), MARK]
+    return decided, stopped(decided, drawn)
 
 
 def record_reports(
@@ -189,7 +227,7 @@ def _again(reporter: Reporter, event: Event, row: Any) -> Result:
 
 
 def stored_answer(row: Any) -> Answer:
-    rules = row.rules.split(RULE_SEPARATOR) if row.rules else []
+    rules = rule_names(row.rules)
     return answer(row.id, row.score, row.decision, row.reasons, rules, row.model, bool(row.shadow))
 
 
@@ -228,7 +266,7 @@ def _from_history(
 def _replayed(model: Model, sent: pl.DataFrame, explain: bool, shadow: bool) -> dict[str, Answer]:
     answers = {}
     for row in model.scored(sent, explain=explain).table.iter_rows(named=True):
-        rules = row["rules"].split(RULE_SEPARATOR) if row.get("rules") else []
+        rules = rule_names(row.get("rules"))
         verdict = (row["score"], row["decision"], row["reasons"], rules, model.version)
         answers[str(row["id"])] = answer(str(row["id"]), *verdict, shadow)
     return answers

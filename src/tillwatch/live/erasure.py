@@ -49,7 +49,7 @@ def erase(model: Model, database: Database, column: str, value: str) -> Erased:
     numbers, listed = list[int](), {int(wanted)}
     with database.transaction() as connection:
         for page in log.detail_pages(connection):
-            table = reader.table([reader.stored(row.fields) for row in page])
+            table = reader.stored_table(page)
             theirs = np.flatnonzero(hashes(table, own) == wanted)
             numbers += [page[row].number for row in theirs.tolist()]
             for key in keys.values() if len(theirs) else ():

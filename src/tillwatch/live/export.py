@@ -37,7 +37,7 @@ def typed_events(
     """The fields of each event that was not erased, and its number."""
     tables, numbers = [reader.table([])], list[int]()
     for page in log.detail_pages(connection):
-        tables.append(reader.table([reader.stored(row.fields) for row in page], converted))
+        tables.append(reader.stored_table(page, converted))
         numbers += [row.number for row in page]
     return pl.concat(tables), pl.Series("number", numbers, pl.Int64)
 

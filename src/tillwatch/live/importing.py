@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,20 +15,21 @@ from tillwatch.ingest.currencies import currency_code
 from tillwatch.ingest.log import count, quoted
 from tillwatch.live import deciding
 from tillwatch.live.cells import plain_values
-from tillwatch.live.messages import AT_MATURITY, Event, Fields, News, now
+from tillwatch.live.messages import AT_MATURITY, UNREACHABLE, Event, Fields, News
 from tillwatch.live.reader import IN_BASE_CURRENCY
 from tillwatch.live.reporting import Reporter, Subject
 from tillwatch.live.state import State
 from tillwatch.model.history import fingerprints
 from tillwatch.spec import Spec
 from tillwatch.store import log, settings, waiting
+from tillwatch.store.clock import now
 from tillwatch.store.tables import DETAILS, EVENTS
 from tillwatch.store.waiting import Label
 from tillwatch.windows.log import BEFORE_TIME
 
 ROWS_AT_ONCE = 10_000
 UNDECIDED = (None,) * 6
-Said = dict[int, list[tuple[str, int]]]  # by row: labels, and when each was known
+Said = dict[int, list[tuple[str, int]]]  # by row: labels or UNREACHABLE, and when each was known
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ def import_events(reporter: Reporter, found: Events) -> Imported:
     if history is None or time_column is None:
         raise InputError("this model has no time column, so old events cannot bear on new ones.")
     said = _labels(reporter, found.labels)
+    for row in found.unreachable:
+        said[row].append((UNREACHABLE, AT_MATURITY))
     ids, times = _ids(state, found.table), found.table[time_column].to_physical().to_numpy()
     order, notes = np.argsort(times, kind="stable"), list(found.notes)
     if not state.model.spec.column("id") and (span := log.decided_span(connection)):
@@ -77,7 +81,8 @@ def _append(reporter: Reporter, events: list[Event], labels: list[list[tuple[str
             subject, reporter.place = Subject(row.id, row.number, row.time), (first, BEFORE_TIME)
             deciding.update(reporter, event, subject)
             for kind, known in own:
-                reporter.tell(subject, News((), kind, known, source=event.source))
+                if kind != UNREACHABLE or not _is_reachable(reporter, row):
+                    reporter.tell(subject, News((), kind, known, source=event.source))
         else:
             fresh.append(event)
             own_labels.append(own)
@@ -99,6 +104,11 @@ def _append(reporter: Reporter, events: list[Event], labels: list[list[tuple[str
     log.append(connection, DETAILS, details)
     reporter.flush()
     state.events += len(fresh)
+
+
+def _is_reachable(reporter: Reporter, row: Any) -> bool:
+    """The store may know more than the file: the event was served, or has its payment's id."""
+    return row.decision is not None or bool(log.references_of(reporter.connection, row.id))
 
 
 def _labels(reporter: Reporter, labels: pl.DataFrame) -> Said:

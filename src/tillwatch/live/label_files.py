@@ -16,10 +16,11 @@ from tillwatch.ingest.log import Log
 from tillwatch.ingest.recognition import recognised
 from tillwatch.ingest.sources import read_sheets
 from tillwatch.ingest.times import DAY, MOMENT
-from tillwatch.live.messages import AT_MATURITY, now
+from tillwatch.live.messages import AT_MATURITY
 from tillwatch.live.service import Service
 from tillwatch.spec import Spec
 from tillwatch.store import log, waiting
+from tillwatch.store.clock import now
 from tillwatch.store.database import InUseError
 from tillwatch.store.waiting import Label
 

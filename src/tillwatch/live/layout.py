@@ -60,7 +60,7 @@ class Layout:
         if set(self._columns) <= set(held):
             return packed[[held.index(column) for column in self._columns]]
         found = log.events_by_number(connection, [row[0] for row in rows])
-        table = self._reader.table([self._reader.stored(found[r[0]].fields) for r in rows])
+        table = self._reader.stored_table(found[row[0]] for row in rows)
         time = np.zeros(len(rows), np.int64)
         chunk = encode(self._plan, table, time, self.verdicts(len(rows)), self._secret)
         columns = self._stacked(chunk)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,24 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
+from tillwatch.featurize.source import amounts_of
 from tillwatch.ingest.times import DAY
 from tillwatch.model import Model
 from tillwatch.model.engine import Decisions
-from tillwatch.policy.costs import APPROVE, DECLINE
-from tillwatch.store import log
+from tillwatch.policy.costs import DECLINE
 from tillwatch.store.tables import CHANCES
 
 MARK = "let-through sample"  # among the event's rules
 LARGEST_SHARE = 0.5
+
+
+class Chance(NamedTuple):
+    """A row of `CHANCES`."""
+
+    number: int
+    time: int
+    chance: float
+    risked: float | None  # None unless it is let through
 
 
 @dataclass(frozen=True)
@@ -48,44 +57,42 @@ class LetThrough:
             )
         return cls(share, budget)
 
-    def apply(
+    def chances(
         self,
         connection: Connection,
         model: Model,
         decided: Decisions,
         table: pl.DataFrame,
         events: list[tuple[int, str, int] | None],
-    ) -> None:
-        """Approve the chosen events. Each is its number, id and time, or None if it has failed."""
+    ) -> dict[int, Chance]:
+        """By place in the batch. Each event is its number, id and time, or None if it failed."""
+        chances: dict[int, Chance] = {}
         declined = np.flatnonzero(decided.actions == DECLINE)
         if not len(declined):
-            return
-        column = model.spec.column("amount")
-        amounts = table[column].to_numpy() if column else np.full(len(table), np.nan)
+            return chances
+        amounts = amounts_of(model.spec, table)
         by_model = model.policy.decide(decided.scores, amounts) == DECLINE
         losses = model.policy.stakes(amounts)[0]
         firm = {r.name for r in model.book.in_force if r.action == "decline" and not r.shadow}
+        risked: dict[int, float] = {}
         for at in declined[by_model[declined]].tolist():
             matches, event = decided.rules.get(at, []), events[at]
             if event is None or any(m in firm or m.startswith("block list") for m in matches):
                 continue
             (number, id, time), loss = event, float(losses[at])
+            if (day := time - time % DAY) not in risked:
+                risked[day] = connection.scalar(_RISKED, {"day": day}) or 0.0
             # Whether it has a chance is settled before the draw, so that its weight is true.
-            if _risked_on(connection, time - time % DAY) + loss <= self.budget:
+            if risked[day] + loss <= self.budget:
                 is_chosen = _draw(id, model.secret.key) < self.share
-                row = (number, time, self.share, loss if is_chosen else None)
-                log.append(connection, CHANCES, [row])
-                if is_chosen:
-                    decided.actions[at], decided.rules[at] = APPROVE, [*matches, MARK]
+                chances[at] = Chance(number, time, self.share, loss if is_chosen else None)
+                risked[day] += loss * is_chosen
+        return chances
 
 
 _RISKED = sa.select(sa.func.sum(CHANCES.c.risked)).where(
     CHANCES.c.time >= sa.bindparam("day"), CHANCES.c.risked.is_not(None)
 )
-
-
-def _risked_on(connection: Connection, day: int) -> float:
-    return connection.scalar(_RISKED, {"day": day}) or 0.0
 
 
 def _draw(id: str, secret: bytes) -> float:

@@ -1,7 +1,6 @@
 """What goes into the service, once typed, and what comes out."""
 
 import re
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
@@ -16,7 +15,10 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LABELS = ("fraud", "good")
 # The sources of the service's own declines, of analysts' verdicts, and of reviews that ran out.
 OWN, VERDICT, TIMEOUT = "tillwatch", "review", "timeout"
+# The outcome of an imported event that no label can name, whose silence says nothing.
+UNREACHABLE = "unreachable"
 AT_MATURITY = -1  # when a label is known that a file gives with no time
+RULE_SEPARATOR = "; "
 _BETWEEN_REASONS = re.compile(r'; (?=(?:[^"]*"[^"]*")*[^"]*$)')
 
 
@@ -97,8 +99,8 @@ def sentences(reasons: str | None) -> list[str]:
     return _BETWEEN_REASONS.split(reasons) if reasons else []
 
 
-def now() -> int:
-    return time.time_ns() // 1000
+def rule_names(joined: str | None) -> list[str]:
+    return joined.split(RULE_SEPARATOR) if joined else []
 
 
 def moment(microseconds: int) -> datetime:

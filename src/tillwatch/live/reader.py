@@ -1,7 +1,7 @@
 """Requests to typed events and news, following the model's spec."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -18,9 +18,10 @@ from tillwatch.ingest.outcomes import STOPPED, outcome_meaning
 from tillwatch.ingest.sheet import header_key
 from tillwatch.ingest.times import MOMENT
 from tillwatch.live.cells import UNSURE, as_in_a_file, plain_values, shortcut
-from tillwatch.live.messages import Event, Fields, News, now
+from tillwatch.live.messages import Event, Fields, News
 from tillwatch.spec import Spec
 from tillwatch.spec.names import suggestion
+from tillwatch.store.clock import now
 
 LONGEST_NAME = 200
 MOST_REFERENCES = 20
@@ -147,6 +148,10 @@ class Reader:
         """Fields from the store, less those that an earlier spec typed in another way."""
         fields: Fields = msgspec.json.decode(text or "{}")
         return {n: value for n, value in fields.items() if type(value) is self._types.get(n)}
+
+    def stored_table(self, rows: Iterable[Any], converted: bool = True) -> pl.DataFrame:
+        """The fields of rows of the log. Those of an erased event are empty."""
+        return self.table([self.stored(row.fields) for row in rows], converted)
 
     def _one(self, value: Any, field: str, role: str) -> Any:
         if (cell := None if value is None else self._alone[role](value)) is UNSURE:

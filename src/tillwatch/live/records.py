@@ -8,9 +8,9 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from tillwatch.ingest.columns import TIMES
-from tillwatch.live.deciding import RULE_SEPARATOR, stored_answer
+from tillwatch.live.deciding import stored_answer
 from tillwatch.live.layout import features_of
-from tillwatch.live.messages import LABELS, Answer, NotFoundError, moment, sentences
+from tillwatch.live.messages import LABELS, Answer, NotFoundError, moment, rule_names, sentences
 from tillwatch.live.reader import IN_BASE_CURRENCY, Reader
 from tillwatch.live.reporting import logged
 from tillwatch.store import log
@@ -74,7 +74,7 @@ def record(connection: Connection, reader: Reader, name: str) -> Record:
         decision=row.decision,
         shadow=bool(row.shadow),
         reasons=sentences(row.reasons),
-        rules=row.rules.split(RULE_SEPARATOR) if row.rules else [],
+        rules=rule_names(row.rules),
         model=row.model,
         features=features_of(connection, row),
         references=sorted(log.references_of(connection, row.id)),

@@ -4,9 +4,9 @@ import numpy as np
 
 from tillwatch.featurize.source import encode
 from tillwatch.ingest.columns import NUMBERS, TIMES
-from tillwatch.live.messages import now
 from tillwatch.live.reader import Reader
 from tillwatch.model import Model
+from tillwatch.store.clock import now
 
 EXAMPLES = {"email": "ann.lee@example.com", "phone": "+442079460000", "country": "GB"}
 

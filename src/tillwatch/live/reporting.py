@@ -12,20 +12,21 @@ from tillwatch.live.messages import (
     AT_MATURITY,
     LABELS,
     OWN,
+    UNREACHABLE,
     VERDICT,
     News,
     NotFoundError,
     Receipt,
-    now,
 )
 from tillwatch.live.state import State
 from tillwatch.store import log, waiting
+from tillwatch.store.clock import now
 from tillwatch.store.log import Report
 from tillwatch.store.tables import REFERENCES, REPORTS
 from tillwatch.store.waiting import Label
 
 # As in files, these count against an event only once it is mature.
-UNDONE = ("cancelled", "refunded")
+UNDONE = ("cancelled", "refunded", UNREACHABLE)
 
 
 class Subject(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 from tillwatch.errors import InputError
 from tillwatch.ingest import Sources, read_events
 from tillwatch.live import deciding, importing, records
-from tillwatch.live.changes import Changes, listed, unusable
+from tillwatch.live.changes import Changes, listed
 from tillwatch.live.let_through import LetThrough
 from tillwatch.live.messages import Answer, Event, Later, News, NotFoundError, Receipt
 from tillwatch.live.past import identity
@@ -264,9 +264,7 @@ class Service:
             trained, warmed = trained or self._trained, None
             with self.database.transaction() as connection:
                 before = Changes.read(connection)
-            changes = edit(before.hashed_for(trained), trained)
-            if (dormant := changes.dormant(trained)) > before.dormant(self._trained):
-                raise InputError(unusable(dormant))
+            changes = edit(before.moved(self._trained, trained), trained)
             model = changes.applied(trained)
             if trained is not self._trained or identity(model) != identity(self.model):
                 rehearse(model)

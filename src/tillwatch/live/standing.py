@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from tillwatch.live.messages import LABELS
+from tillwatch.live.messages import LABELS, UNREACHABLE
 
-# Unlike a failure, these stand even if a payment is reported later: the shop turned the order away.
-FINAL = ("declined", "cancelled", "refunded")
+# Unlike a failure, these stand even if a payment is reported later.
+FINAL = ("declined", "cancelled", "refunded", UNREACHABLE)
 
 
 def of(events: pl.DataFrame, reports: pl.DataFrame) -> pl.DataFrame:
@@ -20,7 +20,8 @@ def of(events: pl.DataFrame, reports: pl.DataFrame) -> pl.DataFrame:
     ).unique("id", keep="first")
     for told in (
         labels.select("id", "known", label=kind),
-        outcomes.select("id", "source", outcome=kind),
+        # Files have no word for it, but a refunded order never turns good either.
+        outcomes.select("id", "source", outcome=kind.replace(UNREACHABLE, "refunded")),
     ):
         events = events.join(told, "id", "left", maintain_order="left")
     return events

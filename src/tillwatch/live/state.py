@@ -18,6 +18,7 @@ from tillwatch.featurize.statements import Knowledge
 from tillwatch.live.layout import Layout
 from tillwatch.live.past import Past, identity
 from tillwatch.live.reader import Reader
+from tillwatch.live.standing import FINAL
 from tillwatch.model import Model
 from tillwatch.store import log, settings, snapshots, waiting
 from tillwatch.store.log import Report
@@ -27,7 +28,7 @@ from tillwatch.windows.terms import Arrays, Ints
 
 SNAPSHOT_EVERY, SNAPSHOT_BYTES_PER_EVENT = 100_000, 1000
 KINDS = {"fraud": FRAUD, "good": GOOD, "failed": FAILED, "paid": PAID} | dict.fromkeys(
-    ["declined", "cancelled", "refunded"], VOIDED
+    FINAL, VOIDED
 )
 
 

@@ -6,7 +6,6 @@ from sqlalchemy import Connection
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.featurize.words import moment
 from tillwatch.ingest.times import DAY
-from tillwatch.live.messages import now
 from tillwatch.model import Model
 from tillwatch.monitor.fields import bursts, empty_fields
 from tillwatch.monitor.findings import Health
@@ -15,6 +14,7 @@ from tillwatch.monitor.queue import Backlog, check_queue
 from tillwatch.monitor.traffic import Traffic
 from tillwatch.progress import Progress, silent
 from tillwatch.store import cases, settings
+from tillwatch.store.clock import now
 from tillwatch.store.database import Database
 from tillwatch.studies.baseline import Baseline
 

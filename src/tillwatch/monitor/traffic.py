@@ -107,10 +107,7 @@ class Traffic:
         def times(events: log.Rows) -> Ints:
             return np.array([row.time for row in events], np.int64)
 
-        def table(events: log.Rows) -> pl.DataFrame:
-            return reader.table([reader.stored(row.fields) for row in events])
-
-        matrix = matrix_of(connection, sampled, model.plan.names)
+        matrix, table = matrix_of(connection, sampled, model.plan.names), reader.stored_table
         recent = Sample(
             times(sampled), table(sampled), matrix, np.array([r.score for r in sampled])
         )

@@ -74,13 +74,14 @@ def entries_for(
     return [Entry(list, name, value, since, until) for value in hashes.tolist()]
 
 
+def listable_keys(spec: Spec) -> dict[str, Key]:
+    keys = keys_of(spec).items()
+    return {n: key for n, key in keys if key.kind != "plain" or spec.columns[key.column] == "name"}
+
+
 def listed_key(spec: Spec, written: str) -> tuple[str, Key]:
     """The name and the key that a column's header or a key's name stands for."""
-    keys = {
-        name: key
-        for name, key in keys_of(spec).items()
-        if key.kind != "plain" or spec.columns[key.column] == "name"
-    }
+    keys = listable_keys(spec)
     name = unique_names(spec.columns).get(written) or identifier(written)
     if name not in keys:
         raise InputError(f"a list cannot use {quoted(written)} as a key. {suggestion(name, keys)}")

@@ -120,7 +120,14 @@ class Rules:
             frame = self._frame(names, table, matrix, scores, events)
             matched = _evaluated(frame, [condition.expression for condition in conditions])
             ruled |= {len(found) + n: events[own] for n, own in zip(numbers, matched, strict=True)}
-        return self._ruling(ruled, table, matrix, actions)
+        return self._ruling(ruled, table, matrix, actions) if ruled else Ruling(actions)
+
+    def may_depend_on(self, rows: list[int], matrix: Matrix, scores: Floats) -> bool:
+        """Whether other values of these features could change what some event matches."""
+        highest = matrix.copy()
+        highest[rows] = np.inf
+        possible = (self._conditions[number] for number in self._screen(highest, scores)[0])
+        return any(self._rows.get(name) in rows for one in possible for name in one.names)
 
     def _hashes(
         self, name: str, key: Key, chunk: Chunk, rows: slice | Ints, table: pl.DataFrame

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from tillwatch.live.messages import now
+from tillwatch.store.clock import now
 
 LOWEST_PRIORITY, SECONDS_TO_END = 19, 5
 

@@ -4,20 +4,14 @@ import json
 import logging
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
-
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from collections.abc import Callable
 
 from tillwatch.errors import InputError
 from tillwatch.live import Service, StoreError
 from tillwatch.model.folder import read_manifest
-from tillwatch.monitor import health
-from tillwatch.monitor.findings import KINDS, Health
 from tillwatch.retraining.background import Child, Job
 from tillwatch.retraining.registry import SWITCH, Registry
-from tillwatch.store import alerts, settings, versions
+from tillwatch.store import settings, versions
 
 LOG = logging.getLogger("tillwatch")
 SHADOW_EVERY = 12  # checks
@@ -33,7 +27,7 @@ class Routine:
         self.due = time.monotonic() + (seconds or float("inf"))
         self._began = 0.0
 
-    def tick(self, is_wanted: bool) -> None:
+    def tick(self, is_wanted: Callable[[], bool]) -> None:
         clock = time.monotonic()
         if self.child and (job := self.child.status()).state != "running":
             if job.state == "failed":
@@ -41,12 +35,12 @@ class Routine:
             if self.due and self._seconds:
                 self.due = clock + max(self._seconds, RESTS * (clock - self._began))
             self.child = None
-        if is_wanted and not self.child and clock >= self.due:
+        if not self.child and clock >= self.due and is_wanted():
             self._began, self.due = clock, float("inf")
             self.child = _start(self._service, *self._command)
 
 
-class Loop(Collector):
+class Loop:
     """Threads may share it. `check_every` is in seconds, and 0 is never."""
 
     def __init__(self, service: Service, check_every: float = 300.0) -> None:
@@ -57,25 +51,21 @@ class Loop(Collector):
         self._children, self._switching = threading.Lock(), threading.Lock()
         self._followed: list[str] | None = None
         self._entered = ""
-        self._health: Health | None = None
-        self._alerts = Counter[str]()
 
     def tick(self) -> None:
         service = self._service
-        with service.database.transaction() as connection:
-            self._health = health.saved(connection)
-            self._alerts = Counter(alert.kind for alert in alerts.unresolved(connection))
-            has_shadow = versions.in_state(connection, versions.SHADOW) is not None
         try:
             self._follow()
+        except StoreError:
+            raise  # It is tried again, so it must not be logged each time.
         except InputError as error:
             LOG.error("The model was not replaced: %s", error)
         if service.is_ready and self._entered != service.model.version:
             self._entered = service.model.version
             self._registry.listed()
         with self._children:
-            self._checks.tick(service.is_ready)
-            self._shadow.tick(service.is_ready and has_shadow)
+            self._checks.tick(lambda: service.is_ready)
+            self._shadow.tick(lambda: service.is_ready and self._has_shadow())
 
     def close(self) -> None:
         with self._children:
@@ -103,8 +93,8 @@ class Loop(Collector):
         self._registry.shadow(version, who)
         self._shadow.due = 0
 
-    def promote(self, version: str, who: str, force: bool = False) -> None:
-        self._registry.promote(version, who, force)
+    def promote(self, version: str, who: str) -> None:
+        self._registry.promote(version, who)
         self._follow()
 
     def roll_back(self, who: str) -> str:
@@ -112,22 +102,9 @@ class Loop(Collector):
         self._follow()
         return version
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        found = self._health or Health(0, "")
-
-        def gauge(name: str, what: str, label: str, values: dict[str, float]) -> GaugeMetricFamily:
-            family = GaugeMetricFamily(f"tillwatch_{name}", what, labels=[label])
-            for key, value in values.items():
-                family.add_metric([key], value)
-            return family
-
-        yield gauge("alerts", "Open incidents", "kind", {k: self._alerts[k] for k in KINDS})
-        shifts = {shift.name: shift.size / shift.limit for shift in found.shifts}
-        yield gauge("drift_ratio", "A shift over its limit; above 1 is drift", "series", shifts)
-        figures = {figure.name: figure.value for figure in found.figures}
-        yield gauge("performance_ratio", "Shares from the last check", "figure", figures)
-        name, what = "tillwatch_last_check_timestamp_seconds", "When the store was last checked"
-        yield GaugeMetricFamily(name, what, found.checked / 1e6)
+    def _has_shadow(self) -> bool:
+        with self._service.database.transaction() as connection:
+            return versions.in_state(connection, versions.SHADOW) is not None
 
     def _follow(self) -> None:
         """Each switch is tried once, unless it was the store that failed."""

@@ -13,11 +13,12 @@ from sqlalchemy import Connection
 from tillwatch.errors import InputError
 from tillwatch.ingest.log import quoted
 from tillwatch.live.changes import Changes
-from tillwatch.live.messages import NotFoundError, now
+from tillwatch.live.messages import NotFoundError
 from tillwatch.model import Model
 from tillwatch.model.folder import MANIFEST, read_manifest
 from tillwatch.report.saving import save_with_report
 from tillwatch.store import audit, settings, versions
+from tillwatch.store.clock import now
 from tillwatch.store.database import Database
 from tillwatch.store.versions import CHALLENGER, LIVE, RETIRED, SHADOW, Version
 
@@ -129,7 +130,7 @@ class Registry:
         """The folder changes first. If the store then fails, `_settle` catches up with it."""
         model, live = self.load(chosen.version), Model.load(self.folder)
         with self.database.transaction() as connection:
-            Changes.read(connection).checked_for(model, live)
+            Changes.read(connection).moved(live, model).applied(model)  # Either may refuse it.
         save_with_report(live, self._shelf / live.version)
         save_with_report(model, self.folder)
         with self.database.exclusive() as connection:

@@ -2,12 +2,12 @@
 
 import getpass
 import secrets
-import time
 from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection
 
+from tillwatch.store.clock import now
 from tillwatch.store.console_tables import AUDIT
 
 
@@ -16,7 +16,7 @@ def record(
 ) -> None:
     """`action` is a short phrase in the past tense, and `subject` what it was done to."""
     said = {"who": who, "action": action, "subject": subject, "detail": detail}
-    when = {"time": time.time_ns() // 1000, "token": secrets.token_hex(4)}
+    when = {"time": now(), "token": secrets.token_hex(4)}
     connection.execute(AUDIT.insert(), when | said)
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import secrets
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +10,11 @@ from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
 from tillwatch.spec.names import suggestion
+from tillwatch.store.clock import now
 from tillwatch.store.tables import KEYS
 
 ROLES = ("checkout", "analyst", "metrics", "admin")
+_ALL = KEYS.select().order_by(KEYS.c.created)
 
 
 def digest(key: bytes) -> str:
@@ -31,7 +32,7 @@ def add(connection: Connection, name: str, role: str) -> str:
         raise InputError(f'there is a key named "{name}" already. Choose another name.')
     key = f"tw_{secrets.token_urlsafe(32)}"
     row = {"name": name, "digest": digest(key.encode()), "role": role}
-    connection.execute(KEYS.insert(), row | {"created": time.time_ns() // 1000})
+    connection.execute(KEYS.insert(), row | {"created": now()})
     return key
 
 
@@ -39,8 +40,8 @@ def revoke(connection: Connection, name: str) -> None:
     if name not in (names := [key.name for key in listed(connection)]):
         raise InputError(f'there is no key named "{name}". {suggestion(name, names) * bool(names)}')
     unrevoked = KEYS.update().where(KEYS.c.name == name, KEYS.c.revoked.is_(None))
-    connection.execute(unrevoked.values(revoked=time.time_ns() // 1000))
+    connection.execute(unrevoked.values(revoked=now()))
 
 
 def listed(connection: Connection) -> Sequence[Any]:
-    return connection.execute(KEYS.select().order_by(KEYS.c.created)).all()
+    return connection.execute(_ALL).all()

@@ -37,6 +37,9 @@ _BY_NUMBER = _WHOLE.where(EVENTS.c.number.in_(_WANTED))
 _REPORTS_OF = REPORTS.select().where(REPORTS.c.id.in_(_WANTED)).order_by(REPORTS.c.number)
 _REFERENCES_OF = sa.select(REFERENCES.c.name).where(REFERENCES.c.id == sa.bindparam("id"))
 _REFERRED = REFERENCES.select().where(REFERENCES.c.name.in_(_WANTED))
+_LASTS = sa.select(
+    *(sa.select(sa.func.max(t.c.number)).scalar_subquery() for t in (EVENTS, REPORTS))
+)
 
 
 def append(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -54,8 +57,7 @@ def _insert(table: Table, dialect: Dialect) -> str:
 
 def ends(connection: Connection) -> tuple[int, int]:
     """How many events and reports the log holds."""
-    lasts = (sa.select(sa.func.max(t.c.number)).scalar_subquery() for t in (EVENTS, REPORTS))
-    events, reports = connection.execute(sa.select(*lasts)).one()
+    events, reports = connection.execute(_LASTS).one()
     return (0 if events is None else events + 1), (0 if reports is None else reports + 1)
 
 

@@ -8,10 +8,12 @@ from sqlalchemy import Connection
 
 from tillwatch.store.tables import SETTINGS
 
+_NAMED = sa.select(SETTINGS.c.value).where(SETTINGS.c.name == sa.bindparam("name"))
+
 
 def read(connection: Connection, name: str) -> Any:
     """None if there is none."""
-    text = connection.scalar(sa.select(SETTINGS.c.value).where(SETTINGS.c.name == name))
+    text = connection.scalar(_NAMED, {"name": name})
     return text and json.loads(text)
 
 

@@ -8,8 +8,6 @@ from sqlalchemy import Connection
 
 from tillwatch.store.console_tables import AMOUNTS, COUNTS, TOTALS, upsert
 
-HOUR = 3600 * 1_000_000
-DAY = 24 * HOUR
 ALL = ""  # in place of a rule
 FIGURES = (*COUNTS, *AMOUNTS)
 Figures = dict[str, float]

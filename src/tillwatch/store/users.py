@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import time
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +14,7 @@ from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
 from tillwatch.spec.names import suggestion
+from tillwatch.store.clock import now
 from tillwatch.store.console_tables import SESSIONS, USERS
 from tillwatch.store.keys import digest
 
@@ -60,7 +60,7 @@ def add(connection: Connection, name: str, role: str, password_hash: str) -> Non
         )
     if find(connection, name):
         raise InputError(f'there is a user named "{name}" already.')
-    row = {"name": name, "password": password_hash, "role": role, "created": _now()}
+    row = {"name": name, "password": password_hash, "role": role, "created": now()}
     connection.execute(USERS.insert(), row)
 
 
@@ -86,15 +86,15 @@ def listed(connection: Connection) -> Sequence[Any]:
 def open_session(connection: Connection, name: str, password_hash: str) -> str:
     """Its token, which cannot be read again."""
     token = secrets.token_urlsafe(32)
-    connection.execute(SESSIONS.delete().where(SESSIONS.c.ends <= _now()))
+    connection.execute(SESSIONS.delete().where(SESSIONS.c.ends <= now()))
     row = {"digest": digest(token.encode()), "name": name, "password": password_hash}
-    connection.execute(SESSIONS.insert(), row | {"ends": _now() + SESSION_SECONDS * 1_000_000})
+    connection.execute(SESSIONS.insert(), row | {"ends": now() + SESSION_SECONDS * 1_000_000})
     return token
 
 
 def in_session(connection: Connection, token: str) -> Any:
     """The name and role of the user, or None."""
-    return connection.execute(_SESSION, {"digest": digest(token.encode()), "now": _now()}).first()
+    return connection.execute(_SESSION, {"digest": digest(token.encode()), "now": now()}).first()
 
 
 def end_session(connection: Connection, token: str) -> None:
@@ -116,7 +116,3 @@ def _nobodys() -> str:
 def _composed(text: str) -> str:
     """Keyboards differ in how they write an accent."""
     return unicodedata.normalize("NFKC", text)
-
-
-def _now() -> int:
-    return time.time_ns() // 1000

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -41,11 +42,16 @@ def remove(connection: Connection, labels: Sequence[Label]) -> None:
 
 def listed(connection: Connection, tried: bool, most: int | None = None) -> list[Label]:
     """In the order in which they came."""
-    query = WAITING.select().where(WAITING.c.tried == tried).order_by(WAITING.c.received)
     return [
         Label(tuple(json.loads(row.names)), row.kind, row.source, row.known, row.received)
-        for row in connection.execute(query.limit(most))
+        for row in connection.execute(_oldest(tried, most))
     ]
+
+
+@cache
+def _oldest(tried: bool, most: int | None) -> sa.Executable:
+    """Built once, since decisions wait while the server asks."""
+    return WAITING.select().where(WAITING.c.tried == tried).order_by(WAITING.c.received).limit(most)
 
 
 def count(connection: Connection, tried: bool) -> int:

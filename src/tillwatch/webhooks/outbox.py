@@ -15,6 +15,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from tillwatch.errors import InputError
+from tillwatch.ingest.times import SECOND
+from tillwatch.store.clock import now
 from tillwatch.store.console_tables import OUTBOX
 from tillwatch.store.database import Database
 
@@ -27,7 +29,6 @@ SECRET, FEWEST_SECRET_BYTES = "TILLWATCH_WEBHOOK_SECRET", 24
 SECONDS_TO_ANSWER, AT_ONCE, MOST_COUNTED = 10, 50, 100
 # The wait after each failure. The last repeats, for about three days in all.
 WAITS, MOST_ATTEMPTS = (5, 15, 60, 300, 900, 3600), 78
-SECOND = 1_000_000
 
 
 def address(destination: str) -> str:
@@ -55,16 +56,16 @@ def put(
         return
     if subject is not None:
         connection.execute(OUTBOX.delete().where(OUTBOX.c.subject == subject))
-    row = {"id": _new_id(), "destination": destination, "subject": subject, "attempts": 0}
-    body, now = msgspec.json.encode(payload).decode(), _now()
-    connection.execute(OUTBOX.insert(), row | {"body": body, "created": now, "due": now})
+    row = {"id": f"msg_{secrets.token_hex(12)}", "destination": destination, "subject": subject}
+    row |= {"body": msgspec.json.encode(payload).decode()}
+    connection.execute(OUTBOX.insert(), row | {"attempts": 0, "created": now(), "due": now()})
 
 
 def deliver(database: Database, destinations: Sequence[str] = tuple(ADDRESSES)) -> int:
     """Send some of what is due, and give how many arrived. Several processes may do so at once."""
     arrived = 0
     for destination in filter(address, destinations):
-        due = OUTBOX.select().where(OUTBOX.c.destination == destination, OUTBOX.c.due <= _now())
+        due = OUTBOX.select().where(OUTBOX.c.destination == destination, OUTBOX.c.due <= now())
         with database.transaction() as connection:
             messages = connection.execute(due.order_by(OUTBOX.c.due).limit(AT_ONCE)).all()
         if messages:
@@ -85,7 +86,7 @@ def failing(connection: Connection) -> Sequence[Any]:
 def send_again(connection: Connection) -> int:
     """Make every message that failed due now, also those that were given up."""
     failed = OUTBOX.update().where(OUTBOX.c.error.is_not(None))
-    return connection.execute(failed.values(due=_now(), attempts=0)).rowcount
+    return connection.execute(failed.values(due=now(), attempts=0)).rowcount
 
 
 def _attempt(database: Database, client: "httpx.Client", message: Any) -> bool:
@@ -94,14 +95,14 @@ def _attempt(database: Database, client: "httpx.Client", message: Any) -> bool:
     claim = OUTBOX.update().where(own, OUTBOX.c.due == message.due)
     with database.transaction() as connection:
         if not connection.execute(
-            claim.values(due=_now() + 6 * SECONDS_TO_ANSWER * SECOND)
+            claim.values(due=now() + 6 * SECONDS_TO_ANSWER * SECOND)
         ).rowcount:
             return False
     error = _post(client, message.destination, message.id, message.body.encode())
     change: sa.Executable = OUTBOX.delete().where(own)
     if error:
         wait = WAITS[min(attempts, len(WAITS)) - 1] * SECOND
-        due = _now() + wait if attempts < MOST_ATTEMPTS else None
+        due = now() + wait if attempts < MOST_ATTEMPTS else None
         change = OUTBOX.update().where(own).values(attempts=attempts, due=due, error=error)
         if attempts in (1, MOST_ATTEMPTS):
             then = "It will be sent again" if due else "It is given up"
@@ -155,11 +156,3 @@ def _is_address(url: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-
-
-def _new_id() -> str:
-    return f"msg_{secrets.token_hex(12)}"
-
-
-def _now() -> int:
-    return time.time_ns() // 1000

@@ -73,7 +73,7 @@ class Shop:
         self.service, self._usual = service, usual
         self.console = Console(service, Loop(service, 0))
         stack.callback(self.console.workers.shutdown)
-        metrics, self._numbers = Metrics(), itertools.count(1)
+        metrics, self._numbers = Metrics(service), itertools.count(1)
         roles = {keys.digest(r.encode()): Caller(f"key ({r})", r) for r in ("checkout", "analyst")}
         self.app = application(Site(service, metrics, Desk(service, metrics), roles), self.console)
         self.api = httpx.Client(base_url="http://127.0.0.1", transport=InProcess(self.app))

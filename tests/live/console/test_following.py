@@ -9,12 +9,12 @@ import pytest
 import sqlalchemy as sa
 
 import tillwatch
-from tillwatch.console import following, reviews
+from tillwatch.console import background, following, reviews
 from tillwatch.console.routes import PAGES
 from tillwatch.errors import InputError
 from tillwatch.model import Model
 from tillwatch.simulate import simulate
-from tillwatch.store import totals
+from tillwatch.store import cases, totals
 
 ODD_TEXTS = ["a\0b", "<b>x", "{{ 1 }} %s", "\u202eé😀", "x" * 5000, "../?#", "'\"\\\n"]
 
@@ -44,6 +44,20 @@ def test_the_totals_agree_with_the_log_however_it_is_followed(either, orders):
             pytest.approx(sum(own)),
         )
     assert '<b class="">60</b>' in either.user().get("/overview?days=90").text
+
+
+def test_in_a_rush_only_the_queue_is_followed_until_a_page_is_opened(own, monkeypatch):
+    def after_a_round(id):
+        own.order(id), follow()
+        with own.service.database.transaction() as connection:
+            return cases.waiting(connection)[0], following.behind(connection)
+
+    monkeypatch.setattr(background, "BUSY", 0)
+    own.settle()
+    follow = background.Following(own.console)
+    assert [after_a_round(id) for id in "abc"] == [(1, 0), (2, 1), (3, 2)]
+    own.user()
+    assert after_a_round("d") == (4, 0)
 
 
 def test_a_model_with_another_secret_gets_a_new_index(either, shop_model):

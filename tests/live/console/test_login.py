@@ -82,8 +82,8 @@ def test_a_new_password_ends_the_other_sessions_and_logging_out_ends_this_one(ei
 
 
 def test_a_session_expires(own, monkeypatch):
-    ann, later = own.user(), users._now() + users.SESSION_SECONDS * 10**6
-    monkeypatch.setattr(users, "_now", lambda: later + 10**6)
+    ann, later = own.user(), users.now() + users.SESSION_SECONDS * 10**6
+    monkeypatch.setattr(users, "now", lambda: later + 10**6)
     assert not is_logged_in(ann)
 
 

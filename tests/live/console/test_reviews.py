@@ -158,7 +158,7 @@ def test_a_webhook_is_retried_with_one_id_until_it_arrives_and_outlasts_a_restar
     shop.service.close()
 
     store, clock = open_shop(db).service.database, itertools.count(time.time() + 60, 60)
-    monkeypatch.setattr(outbox, "_now", lambda: int(next(clock) * 1e6))
+    monkeypatch.setattr(outbox, "now", lambda: int(next(clock) * 1e6))
     assert [outbox.deliver(store) for _ in range(3)] == [0, 1, 0]
     assert len(receiver.calls) == 3
     assert len({headers["webhook-id"] for headers, _ in receiver.calls}) == 1

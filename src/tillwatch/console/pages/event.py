@@ -18,10 +18,11 @@ from tillwatch.ingest.cards import without_cards
 from tillwatch.ingest.columns import TIMES
 from tillwatch.live import NotFoundError
 from tillwatch.live.layout import features_of
-from tillwatch.live.messages import LABELS, TIMEOUT, VERDICT, now
+from tillwatch.live.messages import LABELS, TIMEOUT, VERDICT
 from tillwatch.model.reasons import LOWERS
 from tillwatch.report import charts
 from tillwatch.store import audit, cases, log
+from tillwatch.store.clock import now
 
 LONGEST_NOTE, MOST_IN_HISTORY = 4000, 50
 

@@ -10,12 +10,13 @@ from tillwatch.console import changes
 from tillwatch.console.visits import Visit, whole
 from tillwatch.errors import InputError
 from tillwatch.featurize.words import counted
+from tillwatch.ingest.times import DAY
 from tillwatch.live import NotFoundError
-from tillwatch.live.messages import moment, now
+from tillwatch.live.messages import moment
 from tillwatch.policy.lists import ListName, entries_for
+from tillwatch.store.clock import now
 from tillwatch.store.links import Link
 from tillwatch.store.tables import ENTRIES
-from tillwatch.store.totals import DAY
 
 SHOWN, MOST_AT_ONCE = 100, 1000
 SPANS = {1: "a day", 7: "a week", 30: "30 days", 90: "90 days", 365: "a year", 0: "good"}

@@ -67,6 +67,5 @@ def act(visit: Visit) -> Response:
 
 
 def _live(connection: Connection) -> str:
-    """As it was trained. A rule that names a new feature gives the served model another version."""
     live = versions.in_state(connection, versions.LIVE)
     return live.version if live else ""

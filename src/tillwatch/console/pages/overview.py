@@ -11,10 +11,12 @@ from tillwatch.console import following
 from tillwatch.console.rendering import zone_of
 from tillwatch.console.visits import Visit
 from tillwatch.featurize.words import counted
-from tillwatch.live.messages import moment, now
+from tillwatch.ingest.times import DAY
+from tillwatch.live.messages import moment
 from tillwatch.report import charts
 from tillwatch.store import alerts, totals, versions
-from tillwatch.store.totals import DAY, FIGURES, HOUR
+from tillwatch.store.clock import HOUR, now
+from tillwatch.store.totals import FIGURES
 from tillwatch.webhooks import outbox
 
 PERIODS = {1: "24 hours", 7: "7 days", 30: "30 days", 90: "90 days"}

@@ -11,6 +11,7 @@ from tillwatch.console import changes
 from tillwatch.console.backtest import GROUPS, Backtest, backtest
 from tillwatch.console.visits import Visit, sentence, status_of
 from tillwatch.errors import InputError
+from tillwatch.ingest.times import DAY
 from tillwatch.live import ConflictError, NotFoundError
 from tillwatch.policy.costs import DECISIONS
 from tillwatch.policy.vocabulary import SCORE, Vocabulary
@@ -124,7 +125,7 @@ def _is_wide(tried: Backtest) -> bool:
 
 def _figures(visit: Visit, rules: tuple[Rule, ...]) -> dict[str, totals.Figures]:
     with visit.store() as connection:
-        since = (totals.newest(connection) or 0) - DAYS * totals.DAY
+        since = (totals.newest(connection) or 0) - DAYS * DAY
         return totals.of_rules(connection, [rule.name for rule in rules], since)
 
 
