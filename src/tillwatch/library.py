@@ -8,7 +8,7 @@ import polars as pl
 
 from tillwatch.featurize.table import feature_tables
 from tillwatch.featurize.timeline import Timeline
-from tillwatch.ingest import Events, Sources, Spool, open_events, read_events
+from tillwatch.ingest import Events, Given, Sources, Spool, open_events, read_whole
 from tillwatch.ingest.events import Purpose
 from tillwatch.learn.names import DEFAULT, NONE
 from tillwatch.model import Model
@@ -33,7 +33,7 @@ def features(
     joins: Sources = (),
 ) -> pl.DataFrame:
     """The point-in-time features of each event, in input order; with `only`, just those."""
-    found, secret = _opened(events, spec, labels, label, joins, "features")
+    found, secret = _opened(Given(events, labels, label, joins), spec, "features")
     _tell(found.notes)
     only = [only] if isinstance(only, str) else only
     return pl.concat(feature_tables(Timeline(found, secret.key), only), rechunk=False)
@@ -55,7 +55,7 @@ def train(
     from tillwatch.studies import train as training
 
     method = Method(learner, resampler)
-    found, secret = _opened(events, spec, labels, label, joins, "train")
+    found, secret = _opened(Given(events, labels, label, joins), spec, "train")
     model = training.train(found, secret, gibberish, method=method)
     _tell(model.report["assumed"])
     return model
@@ -83,7 +83,7 @@ def compare(
 
     choices = recipe, budget, learners, resamplers
     comparing.candidates(*choices)
-    found, secret = _opened(events, spec, labels, label, joins, "train", whole=bool(recipe))
+    found, secret = _opened(Given(events, labels, label, joins), spec, "train", whole=bool(recipe))
     return comparing.compare(found, secret, *choices)
 
 
@@ -106,7 +106,7 @@ def backtest(
     from tillwatch.studies import backtest as backtesting
 
     choices = backtesting.Choices(every, rules, by, top, Method(learner, resampler))
-    found, secret = _opened(events, spec, labels, label, joins, "train")
+    found, secret = _opened(Given(events, labels, label, joins), spec, "train")
     return backtesting.backtest(found, secret.key, choices)
 
 
@@ -126,7 +126,7 @@ def culprits(
 
     model = model if isinstance(model, Model) else load(model)
     key, notes = key_named(model.spec, by), list[str]()
-    timeline = model.open(events, notes, spec=spec, labels=labels, label=label, joins=joins)
+    timeline = model.open(Given(events, labels, label, joins), notes, spec=spec)
     table = culprits_list.culprits(model, timeline, key, notes)
     _tell(timeline.events.notes + notes)
     return table
@@ -145,25 +145,16 @@ def health(
     from tillwatch.monitor.health import of_files
 
     model = model if isinstance(model, Model) else load(model)
-    return of_files(
-        model, model.open(events, [], spec=spec, labels=labels, label=label, joins=joins)
-    )
+    return of_files(model, model.open(Given(events, labels, label, joins), [], spec=spec))
 
 
 def _opened(
-    events: Sources,
-    spec: Spec | AnyPath | None,
-    labels: Sources,
-    label: str | None,
-    joins: Sources,
-    purpose: Purpose,
-    whole: bool = False,
+    given: Given, spec: Spec | AnyPath | None, purpose: Purpose, whole: bool = False
 ) -> tuple[Events | Spool, Secret]:
-    secret, given = Secret.new(), Spec.given(spec)
-    found = (read_events if whole else open_events)(
-        events, given, labels=labels, label=label, joins=joins, secret=secret.key, purpose=purpose
-    )
-    return found, secret
+    secret, spec = Secret.new(), Spec.given(spec)
+    if whole:
+        return read_whole(given, spec, secret.key, purpose), secret
+    return open_events(given, spec, secret=secret.key, purpose=purpose), secret
 
 
 def _tell(notes: list[str]) -> None:

@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 
 import tillwatch
 from tillwatch.errors import InputError
-from tillwatch.ingest import Spool, open_events
+from tillwatch.ingest import Given, Spool, open_events
 from tillwatch.ingest.runs import Runs
 
 SMALL = {
@@ -96,7 +96,7 @@ def with_broken_lines(events):
 )
 def test_features_are_the_same(in_pieces, past_orders, saved):
     files = saved(past_orders)
-    spool = in_pieces(open_events, files, secret=bytes(16), purpose="features")
+    spool = in_pieces(open_events, Given(files), secret=bytes(16), purpose="features")
     assert isinstance(spool, Spool)
     assert len(list(in_pieces(list, spool.parts()))) > 2
     assert_frame_equal(in_pieces(tillwatch.features, files, SPEC), tillwatch.features(files, SPEC))
@@ -161,6 +161,31 @@ def test_one_id_at_two_times_is_refused_with_both_rows(in_pieces, past_orders):
             as_csv(past_orders.with_columns(ids)),
             tillwatch.Spec(columns={"order_id": "id"}),
         )
+
+
+@pytest.mark.parametrize("repeats", [0, 40])
+def test_init_counts_the_same_events_and_labels(in_pieces, command, past_orders, repeats):
+    file = as_csv(shuffled(pl.concat([past_orders, past_orders.head(repeats)])))
+    some = pl.concat([past_orders.filter(chargeback=n).head(9) for n in (0, 1)])
+    some.select("order_id", is_fraud=1 - pl.col("chargeback"))[3:].write_csv("verdicts.csv")
+
+    def counts(said):
+        return [
+            line for line in said.splitlines() if line.startswith(("Read", "Labels:", "Counted"))
+        ]
+
+    arguments = "init", file, "--labels", "verdicts.csv"
+    whole, parts = command(*arguments)[1], in_pieces(command, *arguments)[1]
+    assert "The files are long" in parts
+    assert len(counts(whole)) == 2 + bool(repeats)
+    assert counts(parts) == counts(whole)
+
+
+def test_init_refuses_one_id_for_two_events(in_pieces, command, past_orders):
+    other = past_orders.head(1).with_columns(pl.col("total") + 1)
+    code, _, error = in_pieces(command, "init", as_csv(pl.concat([past_orders, other])))
+    assert code == 2
+    assert 'with another "total"' in error
 
 
 def test_a_bad_row_is_named_or_set_aside(in_pieces, command, past_orders):

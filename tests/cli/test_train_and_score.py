@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -6,8 +7,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import typer
 
 import tillwatch
+from tillwatch.cli import app
 
 COLUMNS = ["order_id", "created_at", "total", "card", "device_id"]
 
@@ -94,3 +97,17 @@ def test_init_keeps_a_spec_that_was_edited(command, new_orders):
     Path("spec.toml").write_text("# my corrections")
     assert "spec.toml.1.bak" in command("init", "new.csv", "--out", "spec.toml")[1]
     assert Path("spec.toml.1.bak").read_text() == "# my corrections"
+
+
+def every_command(command, words=()):
+    yield words
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from every_command(inner, (*words, name))
+
+
+def test_help_names_no_python_type(command):
+    for words in every_command(typer.main.get_command(app)):
+        code, said, _ = command(*words, "--help")
+        assert code == 0
+        assert "Usage" in said
+        assert not re.search(r"<[a-z]|\{", said), words

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from tillwatch.errors import InputError
 from tillwatch.ingest import describe, spec_text
+from tillwatch.ingest.text import EXPORTED_NULLS, filled_cells, read_text
 from tillwatch.spec import ROLES, Spec
 
 HEADERS = [
@@ -70,3 +71,13 @@ def test_any_type_in_any_role(read, role):
         except InputError:
             pass
     assert readable
+
+
+PARTS = [*EXPORTED_NULLS, " ", "\t", "\u00a0", "\u200b", "\x1b[0m", "'", '="', '"', "1", "a", "é"]
+
+
+@settings(derandomize=True)
+@given(st.lists(st.none() | st.lists(st.sampled_from(PARTS), max_size=3).map("".join)))
+def test_roles_are_guessed_from_the_cells_that_reading_keeps(cells):
+    cells = pl.Series([*cells, *EXPORTED_NULLS], dtype=pl.String)
+    assert filled_cells(cells).equals(cells.filter(read_text(cells).is_not_null()))

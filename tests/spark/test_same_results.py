@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 import tillwatch
 from tillwatch import InputError, Model, Spec
+from tillwatch.ingest import Given
 from tillwatch.simulate import simulate
-from tillwatch.spark.opening import Given
 from tillwatch.spark.scoring import decision_results, open_to_score
 
 SOME = ["ip_count_1d", "card_fraud_rate_30d", "email_seconds_since_first", "all_count_1h", "total"]

@@ -5,8 +5,6 @@ import gc
 import io
 import sys
 
-import typer
-
 from tillwatch.cli import (
     backtest,
     check,
@@ -25,9 +23,10 @@ from tillwatch.cli import (
     train,
     users,
 )
+from tillwatch.cli.help import App
 from tillwatch.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = App("Fraud detection for online commerce: from an export to explained decisions.")
 for command in (demo.demo, init.init, train.train, score.score, features.features):
     app.command()(command)
 app.add_typer(check.app, name="check")
@@ -44,11 +43,6 @@ for name, group in {"models": models.app, "users": users.app, "keys": keys.app}.
 app.command("import", rich_help_panel=LIVE)(store.import_)
 for action in (store.labels, store.export, store.erase, store.backup, store.restore):
     app.command(rich_help_panel=LIVE)(action)
-
-
-@app.callback()
-def tillwatch() -> None:
-    """Fraud detection for online commerce: from an export to explained decisions."""
 
 
 def main() -> None:

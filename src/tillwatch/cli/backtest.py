@@ -1,12 +1,13 @@
 """`tillwatch backtest`: history replayed period by period, retraining as it goes."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tillwatch.cli.culprits import ByOption
 from tillwatch.cli.options import (
+    ByOption,
     EventsArgument,
     JoinOption,
     JsonOption,
@@ -14,10 +15,12 @@ from tillwatch.cli.options import (
     LabelsOption,
     LearnerOption,
     RejectsOption,
+    ReportOption,
     ResamplerOption,
+    RulesOption,
     SpecOption,
 )
-from tillwatch.cli.score import RulesOption
+from tillwatch.cli.terminal import read_to_train, showing_progress
 from tillwatch.learn.names import DEFAULT, NONE
 
 EveryOption = Annotated[
@@ -28,9 +31,8 @@ EveryOption = Annotated[
 ]
 TopOption = Annotated[
     int | None,
-    typer.Option("--top", metavar="K", help="How many keys a day your team can check."),
+    typer.Option("--top", metavar="N", help="How many of those your team can check in a day."),
 ]
-ReportOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML report.")]
 
 
 def backtest(
@@ -50,34 +52,18 @@ def backtest(
     as_json: JsonOption = False,
 ) -> None:
     """Replay history period by period, retraining on what was known at each start."""
-    import json
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.ingest import describe, files, open_events
+    from tillwatch.ingest import Given
     from tillwatch.learn.methods import Method
     from tillwatch.model.secret import Secret
-    from tillwatch.output import check_target
     from tillwatch.report.pages import EXTENSIONS, write_report
     from tillwatch.report.summary import backtest_summary
-    from tillwatch.spec import Spec
     from tillwatch.studies.backtest import Choices, backtest
 
     choices, secret = Choices(every, rules, by, top, Method(learner, resampler)), Secret.new().key
-    check_target(out, files([events, labels, join]), EXTENSIONS)
-    with showing_progress() as progress:
-        found = open_events(
-            events,
-            Spec.given(spec),
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            secret=secret,
-            purpose="train",
-            progress=progress,
-        )
-    if not as_json:
-        print(*describe(found), "", sep="\n", flush=True)
+    given = Given(events, labels, label, join, rejects)
+    given.check_output(out, EXTENSIONS)
+    found = read_to_train(given, spec, secret, quietly=as_json)
     with showing_progress() as progress:
         findings = backtest(found, secret, choices, progress)
         write_report(findings, out)

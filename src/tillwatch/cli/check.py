@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tillwatch.cli.help import App
 from tillwatch.cli.options import JsonOption, LabelOption, LabelsOption, SpecOption
 from tillwatch.errors import InputError
 
@@ -16,36 +17,21 @@ if TYPE_CHECKING:
     from tillwatch.identity import GibberishModel
     from tillwatch.studies.identity_checks import Table
 
-app = typer.Typer(
-    no_args_is_help=True, help="Check addresses and e-mail addresses. Needs no training."
-)
+app = App("Check postal and e-mail addresses. Needs no training.")
 
 TABLE_ENDINGS = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xls",
-    ".parquet",
-    ".json",
-    ".jsonl",
-    ".gz",
-    ".zip",
-)
+    ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz", ".zip",
+)  # fmt: skip
 
 Values = Annotated[
     list[str],
-    typer.Argument(
-        metavar="VALUE...", help="Values, each in quotes, or one file.", show_default=False
-    ),
+    typer.Argument(metavar="VALUES", help="Values, each in quotes, or one file."),
 ]
-File = Annotated[
-    str, typer.Argument(metavar="FILE", help="A table of addresses.", show_default=False)
-]
+File = Annotated[str, typer.Argument(metavar="FILE", help="A table of addresses.")]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
-        "--column", metavar="COLUMN", help="A column to read; inferred without it. Repeats."
+        "--column", metavar="COLUMN", help="A column to read; inferred without it. May be repeated."
     ),
 ]
 Names = Annotated[
@@ -61,7 +47,9 @@ Out = Annotated[
 ]
 Model = Annotated[
     Path | None,
-    typer.Option("--model", metavar="FILE", help="A gibberish model from `tillwatch check learn`."),
+    typer.Option(
+        "--model", metavar="FILE", help="A mashing detector from `tillwatch check learn`."
+    ),
 ]
 MashedLabel = Annotated[
     str | None,
@@ -79,7 +67,7 @@ def address(
     out: Out = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find keyboard mashing in postal addresses."""
+    """Find keyboard mashing, such as "asdfgh", in postal addresses."""
     from tillwatch.cli import check_output
     from tillwatch.studies.identity_checks import address_findings
 
@@ -144,7 +132,7 @@ def email(
 def learn(
     file: File,
     out: Annotated[
-        Path, typer.Option("--out", metavar="FILE", help="The model to write, as .npz.")
+        Path, typer.Option("--out", metavar="FILE", help="The detector to write, as .npz.")
     ],
     column: Columns = None,
     label: MashedLabel = None,

@@ -1,5 +1,7 @@
 """`tillwatch compare`: a leaderboard of methods on the user's own events."""
 
+import json
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,8 +15,11 @@ from tillwatch.cli.options import (
     LabelOption,
     LabelsOption,
     RejectsOption,
+    ReportOption,
     SpecOption,
 )
+from tillwatch.cli.terminal import read_to_train, showing_progress
+from tillwatch.errors import InputError
 from tillwatch.learn.names import DEFAULT, LEARNER_TITLES, NONE, RESAMPLER_TITLES
 
 if TYPE_CHECKING:
@@ -29,7 +34,9 @@ RecipeOption = Annotated[
 LearnersOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--learner", metavar="NAME", help=f"Try only this. Repeats. {', '.join(LEARNER_TITLES)}."
+        "--learner",
+        metavar="NAME",
+        help=f"Try only this method. May be repeated. One of: {', '.join(LEARNER_TITLES)}.",
     ),
 ]
 ResamplersOption = Annotated[
@@ -37,7 +44,7 @@ ResamplersOption = Annotated[
     typer.Option(
         "--resampler",
         metavar="NAME",
-        help=f"Try each learner with this. Repeats. {', '.join(RESAMPLER_TITLES)}.",
+        help=f"Balance the classes so. May be repeated. One of: {', '.join(RESAMPLER_TITLES)}.",
     ),
 ]
 BudgetOption = Annotated[
@@ -48,7 +55,6 @@ BudgetOption = Annotated[
         help="Fit for about this long, and skip what is left. Without a recipe it is 120.",
     ),
 ]
-ReportOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML report.")]
 ListsOption = Annotated[
     Path | None,
     typer.Option("--lists", metavar="FILE", help="With --recipe clicks: write the block lists."),
@@ -71,45 +77,25 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Try other methods beside the default, and rank them by the money that they save."""
-    import json
-    from functools import partial
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.errors import InputError
-    from tillwatch.ingest import describe, open_events, read_events
+    from tillwatch.ingest import Given
     from tillwatch.model.secret import Secret
-    from tillwatch.output import check_target
     from tillwatch.report.leaderboard import comparison_lines
     from tillwatch.report.pages import EXTENSIONS, write_report
-    from tillwatch.spec import Spec
     from tillwatch.studies import compare as comparing
     from tillwatch.studies.recipes.blocklists import check_lists_file, write_lists
 
     choices = (recipe, budget, learner or (), resampler or ())
     comparing.candidates(*choices)
-    check_target(out, events, EXTENSIONS)
+    given = Given(events, labels, label, join, rejects)
+    given.check_output(out, EXTENSIONS)
     if lists:
         if recipe != "clicks":
             raise InputError("block lists come from the clicks recipe. Add --recipe clicks.")
         check_lists_file(lists)
     secret = Secret.new()
-    with showing_progress() as progress:
-        progress("Reading events", None)
-        # A recipe looks at every event at once. Without one, a long file may stay on disk.
-        read = read_events if recipe else partial(open_events, progress=progress)
-        found = read(
-            events,
-            Spec.given(spec),
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            secret=secret.key,
-            purpose="train",
-        )
-        described = describe(found)
-    if not as_json:
-        print(*described, "", sep="\n", flush=True)
+    # A recipe looks at every event at once. Without one, a long file may stay on disk.
+    found = read_to_train(given, spec, secret.key, quietly=as_json, whole=bool(recipe))
     with showing_progress() as progress:
         comparison = comparing.compare(found, secret, *choices, progress)
     reading = {"spec": [spec], "labels": labels, "label": [label], "join": join}
@@ -127,7 +113,6 @@ def _training(
     comparison: "Comparison", events: list[str], options: Mapping[str, Sequence[object] | None]
 ) -> str:
     """The command that trains the winner on the same events, read in the same way."""
-    import shlex
 
     winner, words = comparison["winner"], ["tillwatch", "train", *events]
     for option, values in options.items():

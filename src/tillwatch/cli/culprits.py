@@ -1,26 +1,24 @@
 """`tillwatch culprits`: the sellers, publishers or cards whose events look worst."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tillwatch.cli.options import (
+    ByOption,
     EventsArgument,
+    FormatsOption,
     JoinOption,
     JsonOption,
     LabelOption,
     LabelsOption,
+    ModelArgument,
     RejectsOption,
 )
-from tillwatch.cli.score import FormatsOption, ModelArgument
+from tillwatch.cli.terminal import showing_progress
 
-ByOption = Annotated[
-    str | None,
-    typer.Option(
-        "--by", metavar="COLUMN", help="Whom to rank. Without it: the seller, publisher or card."
-    ),
-]
 TopOption = Annotated[int, typer.Option("--top", metavar="N", min=1, help="How many to print.")]
 ListOption = Annotated[
     Path | None,
@@ -42,35 +40,23 @@ def culprits(
     as_json: JsonOption = False,
 ) -> None:
     """Rank sellers, publishers or cards by their events' scores, fairly to small and large."""
-    import json
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.ingest import files
+    from tillwatch.ingest import Given
     from tillwatch.model import Model
-    from tillwatch.model.folder import MANIFEST
-    from tillwatch.output import check_apart, check_target, write_table
+    from tillwatch.output import write_table
     from tillwatch.report.summary import culprits_summary
     from tillwatch.studies.culprits import key_named
     from tillwatch.studies.culprits_list import culprits
 
+    given = Given(events, labels, label, join, rejects)
     if out:
-        check_target(out, [*files([events, labels, join]), model / MANIFEST])
-        check_apart(out, rejects)
+        given.check_output(out)
     notes: list[str] = []
     with showing_progress() as progress:
         progress("Loading the model", None)
         loaded = Model.load(model)
         key = key_named(loaded.spec, by)
-        timeline = loaded.open(
-            events,
-            notes,
-            spec=spec,
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            progress=progress,
-        )
+        timeline = loaded.open(given, notes, spec=spec, progress=progress)
         table = culprits(loaded, timeline, key, notes, progress)
         if out:
             write_table(table, out)

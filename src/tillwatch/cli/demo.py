@@ -1,10 +1,16 @@
 """`tillwatch demo`: the whole path on a simulated business."""
 
+import shlex
+import shutil
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tillwatch.cli.terminal import showing_progress
+from tillwatch.errors import InputError
 
 
 class Business(StrEnum):
@@ -13,11 +19,16 @@ class Business(StrEnum):
     LISTINGS = "listings"
 
 
-BusinessArgument = Annotated[Business, typer.Argument(help="What kind of business to simulate.")]
+BusinessArgument = Annotated[
+    Business,
+    typer.Argument(metavar="BUSINESS", help="What to simulate: orders, clicks or listings."),
+]
 FolderOption = Annotated[
     Path, typer.Option("--out", metavar="FOLDER", help="Where to keep the demo's files.")
 ]
-RowsOption = Annotated[int | None, typer.Option("--rows", help="How many events to simulate.")]
+RowsOption = Annotated[
+    int | None, typer.Option("--rows", metavar="N", help="How many events to simulate.")
+]
 
 NEW_SHARE = 0.05
 SHOWN = {"decline": 2, "review": 1}
@@ -31,14 +42,14 @@ def demo(
     serve: Annotated[
         bool, typer.Option("--serve", help="Open the console on simulated traffic that goes on.")
     ] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="With --serve.")] = 8000,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port for --serve.")
+    ] = 8000,
 ) -> None:
     """Simulate a business, train on its past, and decide its newest events."""
-    import shlex
 
     import polars as pl
 
-    from tillwatch.cli.terminal import showing_progress
     from tillwatch.featurize.words import percent
     from tillwatch.ingest import read_events
     from tillwatch.model.secret import Secret
@@ -89,7 +100,6 @@ def demo(
 def _serve(business: str, rows: int | None, folder: Path, port: int) -> None:
     from tillwatch.api.server import Address, listening
     from tillwatch.cli.serve import run
-    from tillwatch.cli.terminal import showing_progress
     from tillwatch.console.demo import USER, Demo
 
     listening(address := Address("127.0.0.1", port)).close()  # before the long wait
@@ -102,7 +112,6 @@ def _serve(business: str, rows: int | None, folder: Path, port: int) -> None:
 
 def _claim(folder: Path) -> None:
     """The demo writes only in a folder of its own, where no user's file can be replaced."""
-    from tillwatch.errors import InputError
     from tillwatch.output import replace_file
 
     if folder.exists() and not (folder / MARKER).exists():  # noqa: SIM102
@@ -113,9 +122,6 @@ def _claim(folder: Path) -> None:
 
 def _program() -> str:
     """How the user can call tillwatch again, also where its environment is not active."""
-    import shlex
-    import shutil
-    import sys
 
     if shutil.which("tillwatch"):
         return "tillwatch"

@@ -1,5 +1,6 @@
 """`tillwatch features`: the point-in-time feature table."""
 
+import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,13 +18,14 @@ from tillwatch.cli.options import (
     RejectsOption,
     SpecOption,
 )
+from tillwatch.cli.terminal import showing_progress
 
 if TYPE_CHECKING:
     import polars as pl
 
 OnlyOption = Annotated[
     list[str] | None,
-    typer.Option("--only", metavar="FEATURE", help="Compute just this feature. Repeats."),
+    typer.Option("--only", metavar="FEATURE", help="Compute just this feature. May be repeated."),
 ]
 
 
@@ -41,18 +43,16 @@ def features(
     as_json: JsonOption = False,
 ) -> None:
     """Write what was known about each event at its time, one row each, in input order."""
-    import json
 
-    from tillwatch.cli.terminal import showing_progress
     from tillwatch.featurize.table import feature_tables
     from tillwatch.featurize.timeline import Timeline
     from tillwatch.featurize.words import counted
-    from tillwatch.ingest import describe, files, open_events
+    from tillwatch.ingest import Given, describe, open_events
     from tillwatch.model.secret import Secret
-    from tillwatch.output import check_apart, check_target, write_tables
+    from tillwatch.output import write_tables
     from tillwatch.spec import Spec
 
-    given = Spec.given(spec)
+    given, settings = Given(events, labels, label, join, rejects), Spec.given(spec)
     columns: list[str] = []
 
     def noted(table: "pl.DataFrame") -> "pl.DataFrame":
@@ -63,23 +63,11 @@ def features(
         if engine.is_spark(master):
             from tillwatch.spark import commands as on_spark
 
-            inputs = on_spark.Given(events, labels, label, join, rejects)
-            found, columns = on_spark.features(master, inputs, out, given, only, progress)
+            found, columns = on_spark.features(master, given, out, settings, only, progress)
         else:
-            check_target(out, files([events, labels, join]))
-            check_apart(out, rejects)
+            given.check_output(out)
             key = Secret.new().key
-            found = open_events(
-                events,
-                given,
-                labels=labels,
-                label=label,
-                joins=join,
-                rejects=rejects,
-                secret=key,
-                purpose="features",
-                progress=progress,
-            )
+            found = open_events(given, settings, secret=key, purpose="features", progress=progress)
             write_tables(map(noted, feature_tables(Timeline(found, key), only, progress)), out)
     rows = found.tally.events
     if as_json:

@@ -1,5 +1,7 @@
 """`tillwatch init`: see what was inferred, and correct it."""
 
+import itertools
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from tillwatch.cli.options import (
     RejectsOption,
     SpecOption,
 )
+from tillwatch.cli.terminal import showing_progress
 
 SpecOut = Annotated[
     Path | None,
@@ -32,35 +35,28 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Infer what the columns mean, and write that as a commented spec to correct."""
-    import itertools
-    import json
     import secrets
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.ingest import describe, files, open_events, spec_text
+    from tillwatch.ingest import Given, describe, open_events, spec_text
     from tillwatch.output import check_target, replace_file
     from tillwatch.spec import Spec
     from tillwatch.spec.tables import as_table
 
+    given, settings = (
+        Given(events, labels, label, join, rejects),
+        Spec.load(spec) if spec else Spec(),
+    )
     if out is not None:
-        check_target(out, files([events, labels, join, spec]), extensions=[".toml"])
-    given = Spec.load(spec) if spec else Spec()
+        check_target(out, [*given.files(), *filter(None, [spec])], extensions=[".toml"])
     with showing_progress() as progress:
+        secret = secrets.token_bytes(16)
         found = open_events(
-            events,
-            given,
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            secret=secrets.token_bytes(16),
-            purpose="features",
-            progress=progress,
+            given, settings, secret=secret, purpose="features", progress=progress, summary_only=True
         )
         tally = found.tally
     labelled = max(len(found.labels), tally.frauds + tally.goods)
     if out is not None:
-        text = spec_text(found, given)
+        text = spec_text(found, settings)
         if out.exists() and (earlier := out.read_bytes()) != text.encode():
             # It may hold the user's corrections.
             names = (out.with_name(f"{out.name}.{n}.bak") for n in itertools.count(1))

@@ -1,24 +1,32 @@
 """`tillwatch keys`: who may call the service. A running server follows within a second."""
 
+from contextlib import closing
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+from tillwatch.cli.help import App
+from tillwatch.cli.options import DbOption, ModelArgument
+from tillwatch.cli.store import existing_store
 
-app = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
-NameArgument = Annotated[str, typer.Argument(help="What the key is for, such as web-shop.")]
+app = App("Make, list and revoke API keys.")
+NameArgument = Annotated[
+    str, typer.Argument(metavar="NAME", help="What the key is for, such as web-shop.")
+]
 
 
 @app.command()
 def add(
-    model: ServedArgument,
+    model: ModelArgument,
     name: NameArgument,
-    role: Annotated[str, typer.Option(help="checkout, analyst, metrics or admin.")] = "checkout",
+    role: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="What it may do: checkout, analyst, metrics or admin."),
+    ] = "checkout",
     db: DbOption = None,
 ) -> None:
     """Print a new key. Only its hash is kept, so it cannot be shown again."""
-    from contextlib import closing
 
     from tillwatch.model.folder import read_manifest
     from tillwatch.store import audit, keys
@@ -32,10 +40,8 @@ def add(
 
 
 @app.command("list")
-def list_(model: ServedArgument, db: DbOption = None) -> None:
-    """The keys' names, roles and dates."""
-    from contextlib import closing
-    from datetime import UTC, datetime
+def list_(model: ModelArgument, db: DbOption = None) -> None:
+    """Show the keys' names, roles and dates."""
 
     from tillwatch.store import keys
 
@@ -49,9 +55,8 @@ def list_(model: ServedArgument, db: DbOption = None) -> None:
 
 
 @app.command()
-def revoke(model: ServedArgument, name: NameArgument, db: DbOption = None) -> None:
+def revoke(model: ModelArgument, name: NameArgument, db: DbOption = None) -> None:
     """Stop a key from working."""
-    from contextlib import closing
 
     from tillwatch.store import audit, keys
 

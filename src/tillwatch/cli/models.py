@@ -1,5 +1,6 @@
 """`tillwatch models`: list, shadow, compare, promote and roll back the versions of a model."""
 
+import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -7,25 +8,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tillwatch.cli.options import JsonOption
-from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+from tillwatch.cli.help import App
+from tillwatch.cli.options import DbOption, JsonOption, ModelArgument
+from tillwatch.cli.store import existing_store
 
 if TYPE_CHECKING:
     from tillwatch.retraining.registry import Registry
     from tillwatch.store.versions import Version
 
-app = typer.Typer(no_args_is_help=True, help="Shadow, promote and roll back a model's versions.")
+app = App("Shadow, promote and roll back a model's versions.")
 VersionArgument = Annotated[
     str | None,
-    typer.Argument(help="A version, or its start. By default the one in shadow, or the newest."),
+    typer.Argument(
+        metavar="VERSION",
+        help="A version, or its first letters. By default the one in shadow, or the newest.",
+    ),
 ]
 SWITCHED = "is live. A running server goes over to it by itself."
 
 
 @app.command("list")
-def list_(model: ServedArgument, db: DbOption = None, as_json: JsonOption = False) -> None:
+def list_(model: ModelArgument, db: DbOption = None, as_json: JsonOption = False) -> None:
     """Show the live model, its challengers and the models that it replaced."""
-    import json
 
     from tillwatch.featurize.words import moment
 
@@ -46,7 +50,7 @@ def list_(model: ServedArgument, db: DbOption = None, as_json: JsonOption = Fals
 
 @app.command()
 def shadow(
-    model: ServedArgument,
+    model: ModelArgument,
     version: VersionArgument = None,
     off: Annotated[bool, typer.Option("--off", help="Run no model in shadow.")] = False,
     db: DbOption = None,
@@ -63,13 +67,12 @@ def shadow(
 
 @app.command()
 def compare(
-    model: ServedArgument,
+    model: ModelArgument,
     version: VersionArgument = None,
     db: DbOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Set a challenger against the live model, on the events since it was trained."""
-    import json
 
     from tillwatch.retraining.challenger import follow
 
@@ -80,10 +83,10 @@ def compare(
 
 @app.command()
 def promote(
-    model: ServedArgument,
+    model: ModelArgument,
     version: VersionArgument = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even though it is not known to be better.")
+        bool, typer.Option("--force", help="Promote it though it is not known to be better.")
     ] = False,
     db: DbOption = None,
 ) -> None:
@@ -95,7 +98,7 @@ def promote(
 
 
 @app.command()
-def rollback(model: ServedArgument, db: DbOption = None) -> None:
+def rollback(model: ModelArgument, db: DbOption = None) -> None:
     """Go back to the model that the live one replaced."""
     from tillwatch.store.audit import operator
 

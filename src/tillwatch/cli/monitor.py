@@ -1,12 +1,23 @@
 """`tillwatch monitor`: drift and performance, on the live store or on files."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tillwatch.cli.options import JoinOption, JsonOption, LabelOption, LabelsOption, RejectsOption
-from tillwatch.cli.score import FormatsOption
-from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+from tillwatch.cli.options import (
+    DbOption,
+    FormatsOption,
+    JoinOption,
+    JsonOption,
+    LabelOption,
+    LabelsOption,
+    ModelArgument,
+    RejectsOption,
+)
+from tillwatch.cli.store import existing_store
+from tillwatch.cli.terminal import showing_progress
+from tillwatch.errors import InputError
 
 if TYPE_CHECKING:
     from tillwatch.monitor.findings import Health
@@ -15,10 +26,10 @@ SHIFTS_SHOWN = 3
 
 
 def monitor(
-    model: ServedArgument,
+    model: ModelArgument,
     events: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[EVENTS...]", help="Files to check, in place of the live store."),
+        typer.Argument(metavar="EVENTS", help="Files to check, in place of the live store."),
     ] = None,
     db: DbOption = None,
     spec: FormatsOption = None,
@@ -29,12 +40,10 @@ def monitor(
     as_json: JsonOption = False,
 ) -> None:
     """Check for drift, empty fields, bursts and rising fraud. Exits with 1 on an alert."""
-    from contextlib import closing
 
     import msgspec
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.errors import InputError
+    from tillwatch.ingest import Given
     from tillwatch.model import Model
     from tillwatch.monitor import health, incidents
     from tillwatch.store.database import Database, default_url
@@ -45,10 +54,9 @@ def monitor(
     outbox.check_settings()
     loaded = Model.load(model)
     if events:
+        given = Given(events, labels, label, join, rejects)
         with showing_progress() as progress:
-            timeline = loaded.open(
-                events, [], spec=spec, labels=labels, label=label, joins=join, rejects=rejects
-            )
+            timeline = loaded.open(given, [], spec=spec, progress=progress)
             found = health.of_files(loaded, timeline, progress)
         if outbox.address("alerts"):  # Only a store can remember what was pushed.
             with closing(Database(db or default_url(model))) as store:

@@ -1,4 +1,4 @@
-"""The arguments and options that every command which reads events shares."""
+"""The arguments and options that several commands share."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -9,45 +9,106 @@ import typer
 from tillwatch.errors import InputError
 from tillwatch.learn.names import LEARNER_TITLES, RESAMPLER_TITLES
 
+READING = "Reading the files"
+
 EventsArgument = Annotated[
     list[str],
     typer.Argument(
         metavar="EVENTS",
         help="Files, folders or globs: CSV, Excel, Parquet or JSON Lines, also gzipped or zipped.",
-        show_default=False,
     ),
+]
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="The folder that `train` wrote.")
 ]
 SpecOption = Annotated[
     Path | None,
-    typer.Option("--spec", metavar="FILE", help="A spec. Whatever it leaves out is inferred."),
+    typer.Option(
+        "--spec",
+        metavar="FILE",
+        help="Settings, as `init` writes them. What they leave out is inferred.",
+        rich_help_panel=READING,
+    ),
+]
+FormatsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--spec",
+        metavar="FILE",
+        help="A spec whose formats, outcomes and currency rates apply to these files.",
+        rich_help_panel=READING,
+    ),
 ]
 LabelsOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--labels", metavar="FILE", help="Labels kept in another file, such as disputes. Repeats."
+        "--labels",
+        metavar="FILE",
+        help="Labels kept in another file, such as disputes. May be repeated.",
+        rich_help_panel=READING,
     ),
 ]
 LabelOption = Annotated[
     str | None,
-    typer.Option("--label", metavar="COLUMN", help="The column that says which events were fraud."),
+    typer.Option(
+        "--label",
+        metavar="COLUMN",
+        help="The column that says which events were fraud.",
+        rich_help_panel=READING,
+    ),
 ]
 JoinOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--join", metavar="FILE", help="More about the same events, such as payments. Repeats."
+        "--join",
+        metavar="FILE",
+        help="More about the same events, such as payments. May be repeated.",
+        rich_help_panel=READING,
     ),
 ]
 RejectsOption = Annotated[
     Path | None,
     typer.Option(
-        "--rejects", metavar="FILE", help="Carry on past unreadable rows, and write them here."
+        "--rejects",
+        metavar="FILE",
+        help="Carry on past unreadable rows, and write them here.",
+        rich_help_panel=READING,
+    ),
+]
+RulesOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--rules",
+        metavar="FILE",
+        help="A TOML file of more rules and lists. A rule replaces any other of its name.",
+    ),
+]
+ByOption = Annotated[
+    str | None,
+    typer.Option(
+        "--by", metavar="COLUMN", help="Whom to rank. Without it: the seller, publisher or card."
+    ),
+]
+ReportOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The HTML report.")]
+DbOption = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="URL",
+        envvar="TILLWATCH_DB",
+        help="The store: sqlite:///PATH or postgresql://... By default, the file MODEL.db.",
     ),
 ]
 LearnerOption = Annotated[
-    str, typer.Option("--learner", metavar="NAME", help=f"One of: {', '.join(LEARNER_TITLES)}.")
+    str, typer.Option("--learner", metavar="NAME", help=f"The method: {', '.join(LEARNER_TITLES)}.")
 ]
 ResamplerOption = Annotated[
-    str, typer.Option("--resampler", metavar="NAME", help=f"One of: {', '.join(RESAMPLER_TITLES)}.")
+    str,
+    typer.Option(
+        "--resampler",
+        metavar="NAME",
+        help=f"How to balance the classes: {', '.join(RESAMPLER_TITLES)}.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 OutOption = Annotated[
@@ -56,7 +117,6 @@ OutOption = Annotated[
         "--out",
         metavar="FILE",
         help="The file to write: .csv, .tsv, .xlsx, .parquet, .jsonl or .json.",
-        show_default=False,
     ),
 ]
 
@@ -71,7 +131,10 @@ class Engine(StrEnum):
         return self == Engine.SPARK
 
 
-EngineOption = Annotated[Engine, typer.Option("--engine", help="This machine, or a cluster.")]
+EngineOption = Annotated[
+    Engine, typer.Option(metavar="local|spark", help="This machine, or a Spark cluster.")
+]
 MasterOption = Annotated[
-    str | None, typer.Option("--master", metavar="URL", help="Spark's, such as spark://host:7077.")
+    str | None,
+    typer.Option("--master", metavar="URL", help="Spark's master, such as spark://HOST:7077."),
 ]

@@ -1,22 +1,34 @@
 """`tillwatch retrain`: a challenger from the live store."""
 
+import json
+import os
+import shlex
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from tillwatch.cli.models import described
-from tillwatch.cli.options import JoinOption, JsonOption, LabelOption, LabelsOption, RejectsOption
-from tillwatch.cli.score import FormatsOption
-from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+from tillwatch.cli.options import (
+    DbOption,
+    FormatsOption,
+    JoinOption,
+    JsonOption,
+    LabelOption,
+    LabelsOption,
+    ModelArgument,
+    RejectsOption,
+)
+from tillwatch.cli.store import existing_store
+from tillwatch.cli.terminal import showing_progress
+from tillwatch.errors import InputError
 
 
 def retrain(
-    model: ServedArgument,
+    model: ModelArgument,
     history: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[EVENTS...]", help="History that the store lacks, or newer exports."
-        ),
+        typer.Argument(metavar="EVENTS", help="History that the store lacks, or newer exports."),
     ] = None,
     db: DbOption = None,
     promote: Annotated[
@@ -28,7 +40,8 @@ def retrain(
     hurry: Annotated[
         bool,
         typer.Option(
-            "--hurry", help="Leave no delay between fitting and judging. This flatters it."
+            "--hurry",
+            help="Judge it on the events right after those it learnt from. This flatters it.",
         ),
     ] = False,
     spec: FormatsOption = None,
@@ -40,17 +53,11 @@ def retrain(
     who: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Train a challenger on history and the live store, and compare it with the live model."""
-    import os
 
     if hasattr(os, "nice"):
         os.nice(19)  # Before any thread starts, since each takes the priority of its maker.
-    import json
-    import shlex
-    from contextlib import closing
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.errors import InputError
-    from tillwatch.ingest import read_events
+    from tillwatch.ingest import Given, read_whole
     from tillwatch.model import Model
     from tillwatch.retraining import challenger
     from tillwatch.retraining.registry import Registry
@@ -65,16 +72,9 @@ def retrain(
         )
     live, who, files = Model.load(model), who or audit.operator(), None
     if history:
-        files = read_events(
-            history,
-            live.spec.reading_as(Spec.load(spec)) if spec else live.spec,
-            labels=labels,
-            label=label,
-            joins=join,
-            rejects=rejects,
-            secret=live.secret.key,
-            purpose="score",
-        )
+        given = Given(history, labels, label, join, rejects)
+        reading = live.spec.reading_as(Spec.load(spec)) if spec else live.spec
+        files = read_whole(given, reading, live.secret.key, "score")
     store = Database(db or default_url(model)) if history else existing_store(model, db)
     with closing(store):
         with showing_progress() as progress:

@@ -1,6 +1,6 @@
 """`tillwatch score`: a decision for each event, with its reasons."""
 
-from pathlib import Path
+import json
 from typing import Annotated
 
 import typer
@@ -9,42 +9,25 @@ from tillwatch.cli.options import (
     Engine,
     EngineOption,
     EventsArgument,
+    FormatsOption,
     JoinOption,
     JsonOption,
     LabelOption,
     LabelsOption,
     MasterOption,
+    ModelArgument,
     OutOption,
     RejectsOption,
+    RulesOption,
 )
+from tillwatch.cli.terminal import showing_progress
 
-ModelArgument = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="The folder that `train` wrote.", show_default=False)
-]
-FormatsOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--spec",
-        metavar="FILE",
-        help="A spec whose formats, outcomes and currency rates apply to these files.",
-    ),
-]
-RulesOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--rules", metavar="FILE", help="More rules, and lists. A rule replaces its namesake."
-    ),
-]
 ExplainOption = Annotated[
     bool, typer.Option("--explain", help="Give reasons for approved events too.")
 ]
-ReasonsOption = Annotated[
+NoReasonsOption = Annotated[
     bool,
-    typer.Option(
-        " /--no-reasons",
-        help="Leave reasons out: much faster where many are declined.",
-        show_default=False,
-    ),
+    typer.Option("--no-reasons", help="Leave reasons out: much faster where many are declined."),
 ]
 
 
@@ -59,25 +42,22 @@ def score(
     join: JoinOption = None,
     rejects: RejectsOption = None,
     explain: ExplainOption = False,
-    reasons: ReasonsOption = True,
+    no_reasons: NoReasonsOption = False,
     engine: EngineOption = Engine.LOCAL,
     master: MasterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Approve, review or decline each event, going on from the model's history."""
-    import json
 
-    from tillwatch.cli.terminal import showing_progress
-    from tillwatch.ingest import files
+    from tillwatch.ingest import Given
     from tillwatch.model import Model
-    from tillwatch.model.folder import MANIFEST
     from tillwatch.model.scoring import Counts
-    from tillwatch.output import check_apart, check_target, write_tables
+    from tillwatch.output import write_tables
     from tillwatch.spec import Spec
 
+    given = Given(events, labels, label, join, rejects)
     if not engine.is_spark(master):
-        check_target(out, [*files([events, labels, join]), model / MANIFEST])
-        check_apart(out, rejects)
+        given.check_output(out)
     with showing_progress() as progress:
         progress("Loading the model", None)
         loaded = Model.load(model)
@@ -86,24 +66,14 @@ def score(
         if engine.is_spark(master):
             from tillwatch.spark import commands as on_spark
 
-            inputs, given = on_spark.Given(events, labels, label, join, rejects), Spec.given(spec)
             counts, notes = on_spark.score(
-                master, loaded, inputs, out, given, explain, reasons, progress
+                master, loaded, given, out, Spec.given(spec), explain, not no_reasons, progress
             )
         else:
             notes = []
-            timeline = loaded.open(
-                events,
-                notes,
-                spec=spec,
-                labels=labels,
-                label=label,
-                joins=join,
-                rejects=rejects,
-                progress=progress,
-            )
+            timeline = loaded.open(given, notes, spec=spec, progress=progress)
             counts = Counts()
-            tables = loaded.decisions(timeline, notes, explain, reasons, progress)
+            tables = loaded.decisions(timeline, notes, explain, not no_reasons, progress)
             write_tables(map(counts.add, tables), out)
             notes = timeline.events.notes + notes
     matches = dict(sorted(counts.matches.items(), key=lambda match: (-match[1], match[0])))

@@ -1,15 +1,17 @@
 """`tillwatch serve`: decisions over HTTP."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tillwatch.cli.options import DbOption, ModelArgument
+
 if TYPE_CHECKING:
     from tillwatch.api.server import Address
     from tillwatch.console.site import Console
-    from tillwatch.store.database import Database
 
 
 class Fallback(StrEnum):
@@ -18,25 +20,14 @@ class Fallback(StrEnum):
     DECLINE = "decline"
 
 
-ServedArgument = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="The model's folder.", show_default=False)
-]
-DbOption = Annotated[
-    str | None,
-    typer.Option(
-        "--db",
-        metavar="URL",
-        envvar="TILLWATCH_DB",
-        help="The store: sqlite:///PATH or postgresql://... By default, the file MODEL.db.",
-    ),
-]
-
-
 def serve(
-    model: ServedArgument,
+    model: ModelArgument,
     db: DbOption = None,
-    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines call.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    host: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines call."),
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="The port.")] = 8000,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Decide and record, but approve everything.")
     ] = False,
@@ -51,27 +42,39 @@ def serve(
     ] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its private key.")] = None,
     snapshot_every: Annotated[
-        int | None, typer.Option(min=1, help="Events and reports between snapshots of the windows.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Save the windows after this many events and reports, for a quick restart.",
+        ),
     ] = None,
     review_hours: Annotated[
         float, typer.Option(metavar="HOURS", help="How long a review waits for a verdict.")
     ] = 24,
     review_default: Annotated[
-        Fallback, typer.Option(help="The action after that; cheaper goes by expected cost.")
+        Fallback,
+        typer.Option(
+            metavar="ACTION",
+            help="What happens after that: approve, decline, or cheaper (by expected cost).",
+        ),
     ] = Fallback.CHEAPER,
     check_every: Annotated[
-        int, typer.Option(min=0, metavar="SECONDS", help="Between checks for alerts. 0 is never.")
+        int,
+        typer.Option(min=0, metavar="SECONDS", help="How often to check for alerts. 0 is never."),
     ] = 300,
     let_through: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="Approve this share of declines, to learn their truth."),
+        typer.Option(
+            metavar="SHARE",
+            help="Approve this share of declines, such as 0.01, to learn how many are fraud.",
+        ),
     ] = None,
     let_through_budget: Annotated[
         float | None, typer.Option(metavar="MONEY", help="The most that this may lose in a day.")
     ] = None,
 ) -> None:
     """Decide events over HTTP, keep each one with its decision, and serve the console."""
-    import os
 
     # Batches are small, so more threads would only spin. Polars reads this when it is imported.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
@@ -101,12 +104,6 @@ def run(console: "Console", address: "Address") -> None:
     logging.getLogger("tillwatch").addHandler(lines)
     logging.getLogger("tillwatch").setLevel(logging.INFO)
     server.serve(console, address, lambda line: print(line, flush=True))
-
-
-def existing_store(model: Path, db: str | None) -> "Database":
-    from tillwatch.store.database import Database, default_url
-
-    return Database(db or default_url(model), create=False)
 
 
 def _start_from_spec(spec: Path, folder: Path) -> None:

@@ -1,21 +1,25 @@
 """The commands that work on the live store: import, labels, export, erase, backup and restore."""
 
+import json
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tillwatch.cli.options import (
+    DbOption,
     EventsArgument,
+    FormatsOption,
     JoinOption,
     JsonOption,
     LabelOption,
     LabelsOption,
+    ModelArgument,
     OutOption,
     RejectsOption,
 )
-from tillwatch.cli.score import FormatsOption
-from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+from tillwatch.errors import InputError
 
 if TYPE_CHECKING:
     from tillwatch.store.database import Database
@@ -24,7 +28,7 @@ SHOWN = 5
 
 
 def import_(
-    model: ServedArgument,
+    model: ModelArgument,
     events: EventsArgument,
     db: DbOption = None,
     spec: FormatsOption = None,
@@ -44,9 +48,9 @@ def import_(
 
 
 def labels(
-    model: ServedArgument,
+    model: ModelArgument,
     files: Annotated[
-        list[str], typer.Argument(metavar="FILES...", help="Disputes, chargebacks or verdicts.")
+        list[str], typer.Argument(metavar="FILES", help="Disputes, chargebacks or verdicts.")
     ],
     db: DbOption = None,
     spec: FormatsOption = None,
@@ -54,8 +58,6 @@ def labels(
     as_json: JsonOption = False,
 ) -> None:
     """Add labels from files to the live store, also while it is being served."""
-    import json
-    from contextlib import closing
 
     from tillwatch.ingest.log import count, listing
     from tillwatch.live import Service
@@ -74,9 +76,8 @@ def labels(
         print(f"These wait for their events: {listing(done.unmatched, SHOWN)}.")
 
 
-def export(model: ServedArgument, out: OutOption, db: DbOption = None) -> None:
+def export(model: ModelArgument, out: OutOption, db: DbOption = None) -> None:
     """Write the live store's events, labels and outcomes to a file that `train` reads."""
-    from contextlib import closing
 
     from tillwatch.ingest.log import count
     from tillwatch.live.export import exported
@@ -94,15 +95,17 @@ def export(model: ServedArgument, out: OutOption, db: DbOption = None) -> None:
 
 
 def erase(
-    model: ServedArgument,
-    column: Annotated[str, typer.Argument(help="A column that names a customer, such as email.")],
-    value: Annotated[str, typer.Argument(help="The customer's value in that column.")],
+    model: ModelArgument,
+    column: Annotated[
+        str, typer.Argument(metavar="COLUMN", help="A column that names a customer, such as email.")
+    ],
+    value: Annotated[
+        str, typer.Argument(metavar="VALUE", help="The customer's value in that column.")
+    ],
     db: DbOption = None,
 ) -> None:
     """Delete a customer's personal data from the live store, also while it is being served."""
-    from contextlib import closing
 
-    from tillwatch.errors import InputError
     from tillwatch.ingest.log import count
     from tillwatch.live import erasure
     from tillwatch.model import Model
@@ -119,12 +122,11 @@ def erase(
 
 
 def backup(
-    model: ServedArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.", show_default=False)],
+    model: ModelArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")],
     db: DbOption = None,
 ) -> None:
     """Copy the live store to one file, also while it is being served."""
-    from contextlib import closing
 
     from tillwatch.ingest.log import count
     from tillwatch.store.backup import back_up
@@ -135,12 +137,11 @@ def backup(
 
 
 def restore(
-    model: ServedArgument,
-    file: Annotated[Path, typer.Argument(help="What `backup` wrote.", show_default=False)],
+    model: ModelArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `backup` wrote.")],
     db: DbOption = None,
 ) -> None:
     """Fill a new live store, in SQLite or PostgreSQL, from a backup."""
-    from contextlib import closing
 
     from tillwatch.ingest.log import count
     from tillwatch.store import backup
@@ -150,6 +151,12 @@ def restore(
     with closing(existing_store(model, db)) as store:
         _audit(store, "restored a backup", events)
     print(f"Restored {events}.")
+
+
+def existing_store(model: Path, db: str | None) -> "Database":
+    from tillwatch.store.database import Database, default_url
+
+    return Database(db or default_url(model), create=False)
 
 
 def _audit(store: "Database", action: str, detail: str) -> None:

@@ -6,8 +6,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tillwatch.progress import Progress
+
+if TYPE_CHECKING:
+    from tillwatch.ingest import Events, Given, Spool
 
 # Without a terminal, as in a log, a line is written at most this often.
 SECONDS_BETWEEN_LINES = 10
@@ -21,6 +26,28 @@ def showing_progress() -> Iterator[Progress]:
                 yield progress
         else:
             yield _lines()
+
+
+def read_to_train(
+    given: "Given", spec: Path | None, secret: bytes, *, quietly: bool, whole: bool = False
+) -> "Events | Spool":
+    """Shows what was read and assumed, so that a wrong guess is seen before the long work."""
+    from tillwatch.ingest import describe, open_events, read_whole
+    from tillwatch.spec import Spec
+
+    found: Events | Spool
+    with showing_progress() as progress:
+        if whole:
+            progress("Reading events", None)
+            found = read_whole(given, Spec.given(spec), secret, "train")
+        else:
+            found = open_events(
+                given, Spec.given(spec), secret=secret, purpose="train", progress=progress
+            )
+        described = describe(found)
+    if not quietly:
+        print(*described, "", sep="\n", flush=True)
+    return found
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """`tillwatch train`: from labelled events to a model folder and its report."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -19,11 +21,10 @@ from tillwatch.cli.options import (
     ResamplerOption,
     SpecOption,
 )
+from tillwatch.cli.terminal import read_to_train, showing_progress
 from tillwatch.learn.names import DEFAULT, NONE
 
-ModelOut = Annotated[
-    Path, typer.Option("--out", metavar="MODEL", help="The folder to write.", show_default=False)
-]
+ModelOut = Annotated[Path, typer.Option("--out", metavar="MODEL", help="The folder to write.")]
 GibberishOption = Annotated[
     Path | None,
     typer.Option(
@@ -48,12 +49,9 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train on labelled events, and report how it would have done on later ones."""
-    import json
-    import shlex
 
-    from tillwatch.cli.terminal import showing_progress
     from tillwatch.identity import GibberishModel
-    from tillwatch.ingest import describe, open_events
+    from tillwatch.ingest import Given
     from tillwatch.learn.methods import Method
     from tillwatch.model.folder import check_folder, inherited_secret
     from tillwatch.report.saving import REPORT, save_with_report
@@ -63,7 +61,7 @@ def train(
 
     method = Method(learner, resampler)
     check_folder(out)
-    secret, given = inherited_secret(out), Spec.given(spec)
+    secret, given = inherited_secret(out), Given(events, labels, label, join, rejects)
     detector = GibberishModel.load(gibberish) if gibberish else None
 
     def tell(lines: list[str]) -> None:
@@ -73,24 +71,12 @@ def train(
     if engine.is_spark(master):
         from tillwatch.spark import commands as on_spark
 
-        inputs = on_spark.Given(events, labels, label, join, rejects)
         with showing_progress() as progress:
-            model = on_spark.train(master, inputs, given, secret, detector, method, progress, tell)
-    else:
-        with showing_progress() as progress:
-            found = open_events(
-                events,
-                given,
-                labels=labels,
-                label=label,
-                joins=join,
-                rejects=rejects,
-                secret=secret.key,
-                purpose="train",
-                progress=progress,
+            model = on_spark.train(
+                master, given, Spec.given(spec), secret, detector, method, progress, tell
             )
-            described = describe(found)
-        tell(described)
+    else:
+        found = read_to_train(given, spec, secret.key, quietly=as_json)
         with showing_progress() as progress:
             model = training.train(found, secret, detector, progress, method)
     with showing_progress() as progress:

@@ -1,24 +1,30 @@
 """`tillwatch users`: who may log in to the console. A running server follows at once."""
 
+import sys
+from contextlib import closing
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from tillwatch.cli.serve import DbOption, ServedArgument, existing_store
+from tillwatch.cli.help import App
+from tillwatch.cli.options import DbOption, ModelArgument
+from tillwatch.cli.store import existing_store
 
-app = typer.Typer(no_args_is_help=True, help="Add, list and remove the console's users.")
-NameArgument = Annotated[str, typer.Argument(help="The name to log in with.", show_default=False)]
+app = App("Add, list and remove the console's users.")
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The name to log in with.")]
 
 
 @app.command()
 def add(
-    model: ServedArgument,
+    model: ModelArgument,
     name: NameArgument,
-    role: Annotated[str, typer.Option(help="analyst, or viewer, who changes nothing.")] = "analyst",
+    role: Annotated[
+        str, typer.Option(metavar="NAME", help="analyst, or viewer, who changes nothing.")
+    ] = "analyst",
     db: DbOption = None,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-    from contextlib import closing
 
     from tillwatch.model.folder import read_manifest
     from tillwatch.store import audit, users
@@ -33,10 +39,8 @@ def add(
 
 
 @app.command("list")
-def list_(model: ServedArgument, db: DbOption = None) -> None:
-    """The users' names, roles and dates."""
-    from contextlib import closing
-    from datetime import UTC, datetime
+def list_(model: ModelArgument, db: DbOption = None) -> None:
+    """Show the users' names, roles and dates."""
 
     from tillwatch.store import users
 
@@ -47,9 +51,8 @@ def list_(model: ServedArgument, db: DbOption = None) -> None:
 
 
 @app.command()
-def password(model: ServedArgument, name: NameArgument, db: DbOption = None) -> None:
+def password(model: ModelArgument, name: NameArgument, db: DbOption = None) -> None:
     """Give a user a new password, which ends their sessions."""
-    from contextlib import closing
 
     from tillwatch.store import audit, users
 
@@ -62,9 +65,8 @@ def password(model: ServedArgument, name: NameArgument, db: DbOption = None) -> 
 
 
 @app.command()
-def remove(model: ServedArgument, name: NameArgument, db: DbOption = None) -> None:
+def remove(model: ModelArgument, name: NameArgument, db: DbOption = None) -> None:
     """Remove a user, which ends their sessions. The audit trail keeps their name."""
-    from contextlib import closing
 
     from tillwatch.store import audit, users
 
@@ -77,7 +79,6 @@ def remove(model: ServedArgument, name: NameArgument, db: DbOption = None) -> No
 
 def _password() -> str:
     """Never an argument, which other users of the machine could read."""
-    import sys
 
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))

@@ -1,6 +1,6 @@
-"""Files and dataframes to typed events. `events.read_events` lists the steps.
+"""Files and dataframes to typed events. `events.read_whole` lists the steps.
 
-Bytes to sheets: sources, delimited, workbooks, records, layout.
+Bytes to sheets: given, sources, delimited, workbooks, records, layout.
 Long files: long_files, pieces, spooling, spool, runs.
 Known exports: exports, recognition, reshaping. Other files: joins, links, label_files, directory.
 Roles: assignment, roles, ranks, profiles, words, leaks.
@@ -8,8 +8,9 @@ Values: columns, text, numbers, times, clocks, calendar, cards, outcomes, money,
 """
 
 from tillwatch.ingest.description import describe, spec_text
-from tillwatch.ingest.events import Events, read_events
+from tillwatch.ingest.events import Events, read_events, read_whole
 from tillwatch.ingest.extent import Extent
+from tillwatch.ingest.given import Given
 from tillwatch.ingest.long_files import open_events
 from tillwatch.ingest.sources import Sources, files, read_table
 from tillwatch.ingest.spool import Spool
@@ -17,6 +18,7 @@ from tillwatch.ingest.spool import Spool
 __all__ = [
     "Events",
     "Extent",
+    "Given",
     "Sources",
     "Spool",
     "describe",
@@ -24,5 +26,6 @@ __all__ = [
     "open_events",
     "read_events",
     "read_table",
+    "read_whole",
     "spec_text",
 ]

@@ -130,7 +130,10 @@ def present_columns(
 
 def _profiles(columns: dict[str, tuple[Sheet, str]]) -> list[Profile]:
     sheets = {id(sheet): sheet for sheet, _ in columns.values()}
-    sampled = {key: profiles(sheet) for key, sheet in sheets.items()}
+    sampled = {
+        key: profiles(sheet, (column for own, column in columns.values() if own is sheet))
+        for key, sheet in sheets.items()
+    }
     return [replace(sampled[id(s)][column], name=name) for name, (s, column) in columns.items()]
 
 

@@ -1,10 +1,8 @@
 """Files or dataframes in, typed events and their labels out."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -24,6 +22,7 @@ from tillwatch.ingest.columns import Typist
 from tillwatch.ingest.defaults import resolved
 from tillwatch.ingest.directory import Directory
 from tillwatch.ingest.exports import EXPORTS
+from tillwatch.ingest.given import Given
 from tillwatch.ingest.incumbent import with_incumbent, with_readable_scores
 from tillwatch.ingest.joins import join
 from tillwatch.ingest.label_files import file_marks, is_bare_list
@@ -38,7 +37,7 @@ from tillwatch.ingest.repeats import Stack, counted_once, stacked
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.sources import Sources, files, read_sheets
 from tillwatch.ingest.tally import Tally
-from tillwatch.output import check_target
+from tillwatch.output import AnyPath
 from tillwatch.spec import Spec
 
 Purpose = Literal["train", "features", "score"]
@@ -72,7 +71,18 @@ def read_events(
     labels: Sources = (),
     label: str | None = None,
     joins: Sources = (),
-    rejects: str | os.PathLike[str] | None = None,
+    rejects: AnyPath | None = None,
+    secret: bytes,
+    purpose: Purpose,
+    only: Collection[str] | None = None,
+) -> Events:
+    """`read_whole`, for a caller that names the sources one by one."""
+    return read_whole(Given(sources, labels, label, joins, rejects), spec, secret, purpose, only)
+
+
+def read_whole(
+    given: Given,
+    spec: Spec | None,
     secret: bytes,
     purpose: Purpose,
     only: Collection[str] | None = None,
@@ -81,17 +91,12 @@ def read_events(
 
     `only` names the columns needed besides times, ids, labels and outcomes.
     """
-    spec, log = spec or Spec(), log_for(rejects, [sources, labels, joins])
-    sheets = event_sheets(read_sheets(sources, spec.formats, log), spec, log)
-    spec = with_setting(spec, sheets[0])
-    own_columns = sheets[0].cells.columns
-    if others := sheets_of(joins, spec, log):
-        sheets = join(sheets, _holding_events(others, log), spec, log)
-    label_sheets = sheets_of(labels, spec, log)
-    reading = Reading(sheets, label_sheets, spec, label, secret, purpose, log, only)
-    reading.typist.checks_span = purpose != "features" or bool(files(sources))
+    spec, log = spec or Spec(), given.new_log()
+    sheets = read_sheets(given.events, spec.formats, log)
+    reading = Reading(sheets, given, spec, secret, purpose, log, only)
+    reading.typist.checks_span = purpose != "features" or bool(files(given.events))
 
-    stack = reading.typed(sheets)
+    stack = reading.typed(reading.sheets)
     log.stop_at_faults(len(stack.table))
     table, rows = counted_once(stack, reading.roles, log)
     table = reading.in_one_currency(table)
@@ -100,19 +105,12 @@ def read_events(
     listed = reading.listed_marks(table)
     log.stop_at_faults(len(table))
     reading.note_unmatched(listed)
-    events = reading.events(
-        table, column_marks(stack.table, rows, reading.spec, sheets[0].name), listed
-    )
-    lent = [n for n in sheets[0].having("reference") if n not in own_columns and n in table]
+    own = column_marks(stack.table, rows, reading.spec, reading.sheets[0].name)
+    events = reading.events(table, own, listed)
+    lent = [name for name in reading.lent_references if name in table]
     unreachable = unjoined(table, events.spec, lent, events.labels, log) if lent else ()
     log.write_rejects(events.spec.having("card"), secret)
     return replace(events, unreachable=unreachable + events.unreachable)
-
-
-def log_for(rejects: str | os.PathLike[str] | None, inputs: Sources) -> Log:
-    if rejects is not None:
-        check_target(rejects, files(inputs))
-    return Log(None if rejects is None else Path(rejects))
 
 
 class Reading:
@@ -121,14 +119,21 @@ class Reading:
     def __init__(
         self,
         sheets: list[Sheet],
-        label_sheets: list[Sheet],
+        given: Given,
         spec: Spec,
-        label: str | None,
         secret: bytes,
         purpose: Purpose,
         log: Log,
         only: Collection[str] | None = None,
     ) -> None:
+        if not sheets:
+            raise InputError("no events were given. Name a file, a folder or a table.")
+        sheets = _holding_events([recognised(sheet, spec, log) for sheet in sheets], log)
+        spec, own_columns = _with_setting(spec, sheets[0]), sheets[0].cells.columns
+        if others := sheets_of(given.joins, spec, log):
+            sheets = join(sheets, _holding_events(others, log), spec, log)
+        self.lent_references = [n for n in sheets[0].having("reference") if n not in own_columns]
+        label_sheets, label = sheets_of(given.labels, spec, log), given.label
         self.sheets, self.label_sheets, self.label = sheets, label_sheets, label
         self.purpose, self.inferring, self.log = purpose, purpose != "score", log
         if label is not None:
@@ -151,6 +156,11 @@ class Reading:
             raise InputError(f"no column of {sheets[0].name} describes the events. Export more.")
         self.incumbent = self.spec.incumbent if purpose == "train" else None
         self.typist = Typist(self.spec, secret, log)
+
+    @property
+    def can_go_by_pieces(self) -> bool:
+        """Known exports are reshaped as a whole, and pieces are put in order by time."""
+        return bool(self.spec.column("time")) and not any(sheet.export for sheet in self.sheets)
 
     def typed(self, sheets: Sequence[Sheet], typist: Typist | None = None) -> Stack:
         roles = self.roles | conversion_columns(sheets, self.roles)
@@ -222,12 +232,6 @@ def sheets_of(sources: Sources, spec: Spec, log: Log) -> list[Sheet]:
     return [recognised(sheet, spec, log) for sheet in read_sheets(sources, spec.formats, log)]
 
 
-def event_sheets(sheets: list[Sheet], spec: Spec, log: Log) -> list[Sheet]:
-    if not sheets:
-        raise InputError("no events were given. Name a file, a folder or a table.")
-    return _holding_events([recognised(sheet, spec, log) for sheet in sheets], log)
-
-
 def _holding_events(sheets: list[Sheet], log: Log) -> list[Sheet]:
     for sheet in sheets:
         if sheet.export and EXPORTS[sheet.export].holds == "labels":
@@ -241,7 +245,7 @@ def _holding_events(sheets: list[Sheet], log: Log) -> list[Sheet]:
     return [sheet for sheet in sheets if len(sheet)]
 
 
-def with_setting(spec: Spec, sheet: Sheet) -> Spec:
+def _with_setting(spec: Spec, sheet: Sheet) -> Spec:
     """The zone that a typed table's times carry, and the moment at which its export is of use."""
     zones = {kind.time_zone for kind in sheet.cells.dtypes if isinstance(kind, pl.Datetime)}
     zone = spec.time_zone or (zones.pop() if len(zones) == 1 else None) or "UTC"

@@ -8,6 +8,7 @@ from tillwatch.ingest.words import FUTURE_DATE, words
 
 LARGEST_CLASS = 50_000
 FEWEST = 8
+FEW_VALUES = 50
 # A fair signal errs now and then. A copy of the verdict hardly ever does.
 SLIPS = 0.01
 BY_VALUE = ("number", "category", "text", "country")
@@ -21,17 +22,26 @@ def leaking_columns(
     classes = [(truth == value).arg_true() for value in (True, False)]
     rows = pl.concat([rows.gather_every(len(rows) // LARGEST_CLASS + 1) for rows in classes])
     fraud = truth.gather(rows)
-    judged = min(map(len, classes)) >= FEWEST
-    leaks = {}
+    judged, frauds = min(map(len, classes)) >= FEWEST, int(fraud.sum())
+    allowed = int(SLIPS * min(frauds, len(rows) - frauds))
+    few = [
+        own.gather_every(len(own) // (8 * allowed + 400) + 1)
+        for own in (rows[:frauds], rows[frauds:])
+    ]
+    leaks, present = {}, set(table.columns)
     for name, role in roles.items():
-        if role in ALWAYS_FAIR or name not in table:
+        if role in ALWAYS_FAIR or name not in present:
             continue
         column = table[name]
         if role == "date" and times is not None and _follows(column, times):
             leaks[name] = LATER
-        elif judged and _emptiness_tells(column.gather(rows), fraud):
+        elif not judged:
+            continue
+        elif column.has_nulls() and _emptiness_tells(column.gather(rows), fraud):
             leaks[name] = "being empty gives the label away"
-        elif judged and role in BY_VALUE and _values_tell(column.gather(rows), fraud, role):
+        elif role == "number" and _overlap(*map(column.gather, few), allowed):
+            continue
+        elif role in BY_VALUE and _values_tell(column.gather(rows), fraud, role, allowed):
             leaks[name] = "its values give the label away"
     return leaks
 
@@ -56,10 +66,16 @@ def _emptiness_tells(column: pl.Series, fraud: pl.Series) -> bool:
     return False
 
 
-def _values_tell(column: pl.Series, fraud: pl.Series, role: str) -> bool:
+def _overlap(bad: pl.Series, good: pl.Series, allowed: int) -> bool:
+    """Whether a few numbers of each class already show that no threshold parts the classes."""
+    one, other = (np.sort(np.nan_to_num(own.to_numpy(), nan=-np.inf)) for own in (bad, good))
+    crossed = one[allowed] <= other[-allowed - 1] and other[allowed] <= one[-allowed - 1]
+    return bool(crossed) and len(np.union1d(one, other)) > FEW_VALUES
+
+
+def _values_tell(column: pl.Series, fraud: pl.Series, role: str, allowed: int) -> bool:
     """Whether the column alone sorts the rows into their classes."""
     frauds = int(fraud.sum())
-    allowed = SLIPS * min(frauds, len(fraud) - frauds)
     groups = (
         pl.DataFrame({"value": column, "fraud": fraud})
         .group_by("value")
@@ -67,7 +83,7 @@ def _values_tell(column: pl.Series, fraud: pl.Series, role: str) -> bool:
         .sort("value")
     )
     bad, good = (groups[name].to_numpy().astype(np.int64) for name in ("bad", "good"))
-    if len(groups) <= 50 or role != "number":
+    if len(groups) <= FEW_VALUES or role != "number":
         # A value seen once or twice is pure by chance, so it counts for the commoner class.
         rarer = bad if frauds * 2 <= len(fraud) else good
         errors = np.where(bad + good >= 3, np.minimum(bad, good), rarer).sum()

@@ -1,5 +1,6 @@
 """What the user is told about a reading: notes, and the rows that could not be read."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,12 @@ class Log:
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
+
+    def take(self, piece: "Log") -> None:
+        """A piece's faults, and those of its notes that differ from ours in more than a count."""
+        self.faults += piece.faults
+        said = set(map(_without_counts, self.notes))
+        self.notes += [note for note in piece.notes if _without_counts(note) not in said]
 
     def stop_at_faults(self, rows_read: int) -> None:
         """Bad rows stop the reading, unless they have a file to go to and most rows are good."""
@@ -91,6 +98,10 @@ class Log:
         ]
         places = pl.concat(parts).group_by("file", "row")
         return places.agg(pl.first("fault", "index"), wrong=pl.len()).sort("file", "row")
+
+
+def _without_counts(note: str) -> str:
+    return re.sub(r"[\d,]+|s\b", "", note)
 
 
 def _listed(fault: Fault, cards: Iterable[str], secret: bytes) -> pl.DataFrame:

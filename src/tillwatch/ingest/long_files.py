@@ -1,29 +1,18 @@
 """Reading files that are too long to hold: settings from a sample, then piece by piece to disk."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
-from tillwatch.ingest.events import (
-    Events,
-    Purpose,
-    Reading,
-    event_sheets,
-    log_for,
-    read_events,
-    sheets_of,
-    with_setting,
-)
+from tillwatch.ingest.events import Events, Purpose, Reading, read_whole
+from tillwatch.ingest.given import Given
 from tillwatch.ingest.log import Log
 from tillwatch.ingest.pieces import Piece, all_pieces, text_size
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.sources import Sources, only_files
-from tillwatch.ingest.spool import (
-    Spool,
-)
+from tillwatch.ingest.spool import Spool
 from tillwatch.ingest.spooling import Spooling
 from tillwatch.progress import Progress, silent
 from tillwatch.spec import Spec
@@ -34,46 +23,46 @@ SAMPLE_BYTES = 32 << 20
 
 
 def open_events(
-    sources: Sources,
+    given: Given,
     spec: Spec | None = None,
     *,
-    labels: Sources = (),
-    label: str | None = None,
-    joins: Sources = (),
-    rejects: str | os.PathLike[str] | None = None,
     secret: bytes,
     purpose: Purpose,
     progress: Progress = silent,
+    summary_only: bool = False,
+    **apart: Sources,
 ) -> Events | Spool:
-    """As `read_events`. Long files are spooled, unless their rows can only be read all at once."""
+    """As `read_whole`. Long files are spooled, unless their rows can only be read all at once.
+
+    With `summary_only`, a spool may hold nothing of its events but their tally and their times.
+    """
+    given = given if isinstance(given, Given) else Given(given, **apart)
     progress("Reading events", None)
-    paths = only_files(sources)
-    if (size := sum(map(text_size, paths))) > LONG_BYTES and not any_given(joins):
-        log = log_for(rejects, [sources, labels])
-        given = spec or Spec()
-        starts = (
-            start_of(piece, given, SAMPLE_BYTES / size)
-            for piece in all_pieces(paths, given.formats)
-        )
-        sheets = event_sheets(by_file(chain.from_iterable(starts)), given, log)
-        given = with_setting(given, sheets[0])
-        reading = Reading(sheets, sheets_of(labels, given, log), given, label, secret, purpose, log)
-        if reading.spec.column("time") and not any(sheet.export for sheet in sheets):
-            return Spooling(reading).spool(paths, size, progress)
-    return read_events(
-        sources,
-        spec,
-        labels=labels,
-        label=label,
-        joins=joins,
-        rejects=rejects,
-        secret=secret,
-        purpose=purpose,
-    )
+    spec, paths = spec or Spec(), only_files(given.events)
+    size = sum(map(text_size, paths))
+    if size <= LONG_BYTES or given.has_joins:
+        return read_whole(given, spec, secret, purpose)
+    log = given.new_log()
+    sample, pieces = _sampled(paths, spec, SAMPLE_BYTES / size)
+    reading = Reading(sample, given, spec, secret, purpose, log)
+    if not reading.can_go_by_pieces:
+        return read_whole(given, spec, secret, purpose)
+    # Repeats are told from clashes by their fields, and several files often overlap.
+    keeps_fields = not summary_only or len(paths) > 1
+    spool = Spooling(reading, keeps_fields).spool(pieces, size, progress)
+    if spool.may_repeat and not keeps_fields:
+        return open_events(given, spec, secret=secret, purpose=purpose, progress=progress)
+    return spool
 
 
-def any_given(sources: Sources) -> bool:
-    return bool(len(sources)) if isinstance(sources, list | tuple) else sources is not None
+def _sampled(paths: list[Path], spec: Spec, share: float) -> tuple[list[Sheet], Iterable[Piece]]:
+    """A sample, and the pieces. They are cut anew only if holding them would hold their text."""
+    starts, cut, is_whole = list[Sheet](), list[Piece](), True
+    for piece in all_pieces(paths, spec.formats):
+        starts += start_of(piece, spec, share)
+        if is_whole := is_whole and isinstance(piece.content, Path):
+            cut.append(piece)
+    return by_file(starts), cut if is_whole else all_pieces(paths, spec.formats)
 
 
 def start_of(piece: Piece, spec: Spec, share: float) -> list[Sheet]:

@@ -24,9 +24,9 @@ def label_rank(column: Profile) -> Rank | None:
     reasons = column.says(w.REASON)
     if column.kind not in ("flag", "whole", "text", "empty") or column.says(w.EARLIER):
         return None
-    if column.distinct > 12 and not reasons:
+    if not reasons and column.has_more_values_than(12):
         return None
-    values = {plain(value) for value in column.values.unique().head(100)}
+    values = {plain(value) for value in column.values.unique(maintain_order=True).head(100)}
     understood = None not in map(label_meaning, values)
     named = column.says_only(w.FRAUD | w.LABEL | w.GOOD_NEWS | w.LABEL_QUALIFIER)
     if named and column.says(SURE_LABEL) and (len(values) <= 5 or reasons):
@@ -105,7 +105,7 @@ def outcome_rank(column: Profile) -> Rank | None:
     if w.stop_named(column.name) and column.kind in ("flag", "time"):
         return (2,)
     named = column.says(w.OUTCOME) and column.says_only(w.OUTCOME | w.OUTCOME_OWNER)
-    if not named or column.kind != "text" or column.distinct > 30:
+    if not named or column.kind != "text" or column.has_more_values_than(30):
         return None
     known = [text for text in column.texts.unique() if outcome_meaning(text) is not None]
     mostly = int(column.texts.is_in(known).sum()) >= len(column.texts) / 2

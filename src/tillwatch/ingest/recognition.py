@@ -58,9 +58,9 @@ def _as_export(sheet: Sheet, export: Export, spec: Spec, log: Log) -> Sheet:
     left_out = sheet.left_out | left_out
     roles |= dict.fromkeys(left_out, "ignore")
     if export.closed and export.holds == "events":
-        others = [column for name, column in profiles(sheet).items() if name not in roles]
+        others = profiles(sheet, (name for name in sheet.cells.columns if name not in roles))
         holders = dict.fromkeys(["id", "time", "amount", "outcome"], "")
-        for name, guess in guess_roles(others, holders).items():
+        for name, guess in guess_roles(others.values(), holders).items():
             roles[name] = guess.role if guess.role in USEFUL_EXTRAS else "ignore"
             if roles[name] == "ignore":
                 left_out[name] = guess.why if guess.why in (LATER, EDITABLE) else UNNEEDED

@@ -98,7 +98,9 @@ def _as_personal(column: Profile) -> str | None:
         return "country"
     if head in w.PHONE and column.share(r"\d{3}") > 0.5:
         return "phone"
-    if head in w.CARD and (column.says(w.KEY) or column.distinct > 12 or column.share(r"\d{4}")):
+    if head in w.CARD and (
+        column.says(w.KEY) or column.has_more_values_than(12) or column.share(r"\d{4}")
+    ):
         return "card"
     if head in w.ADDRESS:
         spelt_out = is_text and column.share(r"\S \S|[^\x00-\x7f]") > 0.3
@@ -113,7 +115,7 @@ def _as_code(column: Profile, timed: bool) -> Guess | None:
     if head in w.CURRENCY and column.kind == "text":
         return Guess("currency")
     if head in w.ACTOR or (head in ("", "name") and column.says(w.ACTOR)):
-        if column.uniqueness == 1 and len(column.values) >= 200:
+        if column.uniqueness == 1 and len(column.cells) >= 200:
             # In a plain table of sellers or publishers, labels may name them by this.
             return Guess("ignore", UNIQUE) if timed else Guess("reference")
         return Guess("entity" if keyed or not _has_few_kinds(column) else "category")
@@ -131,7 +133,7 @@ def _has_few_kinds(column: Profile) -> bool:
 
 
 def _key_or_category(column: Profile) -> str:
-    return "entity" if column.distinct > 50 or len(column.values) < 200 else "category"
+    return "entity" if len(column.cells) < 200 or column.has_more_values_than(50) else "category"
 
 
 def _by_values(column: Profile, is_key: bool = False) -> Guess:
@@ -141,7 +143,7 @@ def _by_values(column: Profile, is_key: bool = False) -> Guess:
         return Guess("number")
     if column.share(r"\S+ \S+ \S+ \S") > 0.5 and column.uniqueness > 0.3:
         return Guess("text")
-    if column.uniqueness >= 0.98 and len(column.values) >= 20:
+    if column.uniqueness >= 0.98 and len(column.cells) >= 20:
         return Guess("ignore", UNIQUE)
     if is_key:
         return Guess(_key_or_category(column))

@@ -41,16 +41,20 @@ class Sheet:
 
     def find(self, name: str) -> str | None:
         """This sheet's spelling of a column."""
-        if name in self.cells or not name:
+        if name in self._names or not name:
             return name or None
         return self._spellings.get(identifier(name)) or self._spellings.get(header_key(name))
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.cells.columns)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
         known = {header_key(other): name for other, name in self.aliases.items()}
         known |= {header_key(name): name for name in self.cells.columns}
         known |= {identifier(name): name for name in self.cells.columns}
-        return {key: name for key, name in known.items() if name in self.cells}
+        return {key: name for key, name in known.items() if name in self._names}
 
     def having(self, *roles: str) -> list[str]:
         return [name for name, role in self.roles.items() if role in roles]

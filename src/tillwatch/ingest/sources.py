@@ -225,8 +225,8 @@ def _unpacked(name: str, data: bytes) -> list[tuple[str, bytes]] | None:
 
 
 def check_cells(sheet: Sheet) -> None:
-    for column in sheet.cells:
-        if column.dtype == pl.String and (column.str.len_bytes() > LONGEST_CELL).any():
-            long = column.str.len_chars() > LONGEST_CELL
+    for longest in sheet.cells.select(pl.col(pl.String).str.len_bytes().max()):
+        if (longest.item() or 0) > LONGEST_CELL:
+            long = sheet.cells[longest.name].str.len_chars() > LONGEST_CELL
             if long.any():
-                raise too_long(f'{sheet.where(first_true(long))}, column "{column.name}"')
+                raise too_long(f'{sheet.where(first_true(long))}, column "{longest.name}"')

@@ -1,7 +1,7 @@
 """Typed events that wait on disk, and come back in order of time, one part after another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -39,7 +39,7 @@ class Spool:
     labelled_from: int | None  # no label could name an event before this time
     left_out: dict[str, str]
     log: Log
-    _tally: Tally | None = field(default=None, init=False)
+    counted: Tally | None = None  # None until repeats have been told apart
 
     @property
     def notes(self) -> list[str]:
@@ -47,21 +47,21 @@ class Spool:
 
     @property
     def tally(self) -> Tally:
-        if self._tally is None:
+        if self.counted is None:
             for _ in self.parts():
                 pass
-        assert self._tally
-        return self._tally
+        assert self.counted
+        return self.counted
 
     def parts(self) -> Iterator[tuple[Events, NDArray[np.int64]]]:
         """Each in input order, with its rows' places. Events of one moment are in one part."""
         tally, repeats = Tally(), 0
         for rows in self.rows.merged(PART_ROWS):
-            events, places = self._part(in_place_order(rows))
+            events, places = self.part(in_place_order(rows))
             tally += events.tally
             repeats += len(rows) - len(places)
             yield events, places
-        self._tally = tally
+        self.counted = tally
         if repeats:
             self.log.note(f"Counted {count(repeats, 'repeated row')} once.")
 
@@ -69,9 +69,10 @@ class Spool:
         """At least this many of the last events."""
         since = self.rows.key_at(max(0, self.extent.events - events))
         parts = self.rows.merged(PART_ROWS, since)
-        return self._part(in_place_order(pl.concat(parts, how="diagonal_relaxed")))[0]
+        return self.part(in_place_order(pl.concat(parts, how="diagonal_relaxed")))[0]
 
-    def _part(self, rows: pl.DataFrame) -> tuple[Events, NDArray[np.int64]]:
+    def part(self, rows: pl.DataFrame) -> tuple[Events, NDArray[np.int64]]:
+        """Spooled rows as events. They are in order of place, and hold all of their moments."""
         rows = rows.match_to_schema(
             {name: rows.schema.get(name, kind) for name, kind in self.schema.items()},
             missing_columns="insert",

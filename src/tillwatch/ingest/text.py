@@ -13,6 +13,8 @@ INVISIBLE = r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]"
 AS_FLOAT = r"^-?[0-9]+\.0+$|^[0-9](\.[0-9]+)?[eE]\+[0-9]{1,2}$|^[0-9],[0-9]+E\+[0-9]{2}$"
 EXACT_FLOATS = 2**53
 EXPORTED_NULLS = ["", "NULL", "null", "\\N", "#N/A", "NaN", "nan", "<NA>"]
+# How those begin, and whatever tidying may strip from before them.
+MAY_BE_EMPTY = r"^([^!-~]|[Nn\\#<'=]|$)"
 
 
 def _spellings(words: list[str]) -> list[str]:
@@ -64,6 +66,15 @@ def read_text(
     texts = as_text(column, form)
     absent = texts.is_in(empty)
     return texts.set(absent.fill_null(False), None) if absent.any() else texts
+
+
+def filled_cells(texts: pl.Series) -> pl.Series:
+    """Those that `read_text` would not empty, still untidy. Most show it by their first letter."""
+    texts = texts.drop_nulls()
+    if not (suspect := texts.str.contains(MAY_BE_EMPTY)).any():
+        return texts
+    empty = suspect.arg_true().filter(read_text(texts.filter(suspect)).is_null())
+    return texts.clone().scatter(empty, None).drop_nulls() if len(empty) else texts
 
 
 def read_keys(column: pl.Series, empty: list[str] = NO_KEY, form: UnicodeForm = "NFC") -> Parsed:

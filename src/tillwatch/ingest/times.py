@@ -146,13 +146,10 @@ def _from_written(texts: pl.Series, zone: str, assumed: str | None) -> Parsed:
 def _days(texts: pl.Series, assumed: str | None) -> Parsed:
     written = texts.filter(texts.str.contains("[0-9].*[0-9]")).unique()
     meanings = [readings(text) for text in written]
+    numbers = pl.int_range(len(written), eager=True)
+    at = texts.replace_strict(written, numbers, default=None, return_dtype=pl.Int64)
     dates = {
-        order: texts.replace_strict(
-            written,
-            pl.Series([meaning.get(order) for meaning in meanings], dtype=pl.Date),
-            default=None,
-            return_dtype=pl.Date,
-        )
+        order: pl.Series([meaning.get(order) for meaning in meanings], dtype=pl.Date).gather(at)
         for order in ("day-first", "month-first", "year-first", "named")
     }
     day, month, year, named = dates.values()

@@ -48,43 +48,14 @@ OTHER_DATE = _set(
     "customer user member seller first last domain expire expires expiry expiration exp valid"
 )
 FUTURE_DATE = _set("expire expires expiry expiration exp valid requested departure travel checkin")
+# The likeliest first.
 AMOUNT = [
-    "amount",
-    "amt",
-    "total",
-    "gross",
-    "valor",
-    "betrag",
-    "importe",
-    "monto",
-    "montant",
-    "importo",
-    "bedrag",
-    "price",
-    "value",
-    "val",
-    "revenue",
-    "preco",
-    "precio",
-    "preis",
-    "prix",
-    "summe",
-    "gesamt",
-    "umsatz",
-    "spend",
-    "cost",
-    "cpc",
-    "payout",
-    "subtotal",
-    "kwota",
-    "belopp",
-    "belob",
-    "tutar",
-    "金额",
-    "金額",
-    "합계",
-    "сумма",
-]
+    "amount", "amt", "total", "gross", "valor", "betrag", "importe", "monto", "montant",
+    "importo", "bedrag", "price", "value", "val", "revenue", "preco", "precio", "preis", "prix",
+    "summe", "gesamt", "umsatz", "spend", "cost", "cpc", "payout", "subtotal", "kwota",
+    "belopp", "belob", "tutar",
+    "金额", "金額", "합계", "сумма",
+]  # fmt: skip
 AMOUNT_QUALIFIER = EVENT | _set(
     "grand in asking list sales charged basket cart converted local gross total unit cents minor "
     "ttc ht brutto netto"

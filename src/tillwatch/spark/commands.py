@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +11,15 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from tillwatch.errors import InputError
-from tillwatch.ingest import Events, Spool, describe, files
+from tillwatch.ingest import Events, Given, Spool, describe
 from tillwatch.model import Model
 from tillwatch.model.scoring import Counts
 from tillwatch.model.secret import Secret
-from tillwatch.output import AnyPath, check_apart, check_target, write_tables
+from tillwatch.output import AnyPath, write_tables
 from tillwatch.progress import Progress
 from tillwatch.spark.featuring import feature_results
 from tillwatch.spark.inputs import is_address, listed
-from tillwatch.spark.opening import Given, open_periods
+from tillwatch.spark.opening import open_periods
 from tillwatch.spark.periods import Periods
 from tillwatch.spark.results import Results
 from tillwatch.spark.scoring import decision_results, open_to_score
@@ -30,8 +29,6 @@ from tillwatch.spec import Spec
 if TYPE_CHECKING:
     from tillwatch.identity import GibberishModel
     from tillwatch.learn.methods import Method
-
-__all__ = ["Given", "features", "score", "train"]
 
 
 def features(
@@ -95,7 +92,7 @@ def train(
     """`tell` is given what was read and assumed, before the long work."""
     from tillwatch.spark.training import trained
 
-    _local_files(given)
+    _local(given).files()  # A misspelt name is refused before Spark starts.
     progress("Starting Spark", None)
     with session(master) as spark:
         periods = open_periods(spark, given, spec, secret.key, "train", progress)
@@ -103,9 +100,12 @@ def train(
         return trained(periods, secret, gibberish, method, progress)
 
 
-def _local_files(given: Given) -> list[Path]:
-    sources = chain.from_iterable(map(listed, (given.events, given.labels, given.joins)))
-    return files([source for source in sources if not is_address(source)])
+def _local(given: Given) -> Given:
+    events, labels, joins = (
+        [source for source in listed(sources) if not is_address(source)]
+        for sources in (given.events, given.labels, given.joins)
+    )
+    return replace(given, events=events, labels=labels, joins=joins)
 
 
 def _is_folder(out: AnyPath) -> bool:
@@ -113,10 +113,10 @@ def _is_folder(out: AnyPath) -> bool:
 
 
 def _check(given: Given, out: str) -> None:
-    inputs = _local_files(given)
-    if not _is_folder(out):
-        check_target(out, inputs)
-        check_apart(out, given.rejects)
+    if _is_folder(out):
+        _local(given).files()
+    else:
+        _local(given).check_output(out)
 
 
 def _address(out: str) -> str:

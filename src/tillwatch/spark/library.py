@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from pyspark.sql import DataFrame, SparkSession
 
 from tillwatch.errors import InputError
-from tillwatch.ingest import Sources
+from tillwatch.ingest import Given, Sources
 from tillwatch.learn.names import DEFAULT, NONE
 from tillwatch.model import Model
 from tillwatch.model.secret import Secret
 from tillwatch.output import AnyPath
 from tillwatch.progress import silent
 from tillwatch.spark.featuring import feature_results
-from tillwatch.spark.opening import Given, open_periods
+from tillwatch.spark.opening import open_periods
 from tillwatch.spark.scoring import decision_results, open_to_score
 from tillwatch.spec import Spec
 

@@ -1,19 +1,18 @@
 """From what the user names to periods on the executors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 
 from tillwatch.errors import InputError
-from tillwatch.ingest import Sources, long_files, read_events
-from tillwatch.ingest.events import Purpose, Reading, event_sheets, log_for, sheets_of, with_setting
-from tillwatch.ingest.long_files import any_given, by_file, start_of
+from tillwatch.ingest import Given, Sources, long_files, read_whole
+from tillwatch.ingest.events import Purpose, Reading
+from tillwatch.ingest.long_files import by_file, start_of
 from tillwatch.ingest.pieces import Piece, text_size
 from tillwatch.ingest.sheet import Sheet
 from tillwatch.ingest.sources import only_files
-from tillwatch.output import AnyPath
 from tillwatch.progress import Progress, silent
 from tillwatch.spark import inputs, periods
 from tillwatch.spark.inputs import Pieces, TablePiece
@@ -21,17 +20,6 @@ from tillwatch.spark.periods import Earlier, Periods
 from tillwatch.spark.sizes import Sizes
 from tillwatch.spark.spooling import Piecewise
 from tillwatch.spec import Spec
-
-
-@dataclass(frozen=True)
-class Given:
-    """Events, and what is read beside them."""
-
-    events: Sources
-    labels: Sources = ()
-    label: str | None = None
-    joins: Sources = ()
-    rejects: AnyPath | None = None
 
 
 def open_periods(
@@ -55,18 +43,16 @@ def open_periods(
     is_sparks = any(isinstance(one, DataFrame) or inputs.is_address(one) for one in sources)
     pieces = _pieces_in_spark(spark, sources) if is_sparks else None
     paths = [] if is_sparks else only_files(sources)
+    given = replace(given, events=paths, labels=labels, joins=joins)
     size = pieces.size if pieces else sum(map(text_size, paths))
     is_long = size > long_files.LONG_BYTES
-    can_be_cut = size and all(path.is_file() for path in paths) and not any_given(joins)
+    can_be_cut = size and all(path.is_file() for path in paths) and not joins
     if can_be_cut and (is_long or purpose == "score"):
+        log = given.new_log()
         pieces = pieces or inputs.file_pieces(spark, paths, spec.formats, sizes.cores)
-        log = log_for(given.rejects, [paths, labels])
-        sheets = event_sheets(_sample(pieces, spec, size), spec, log)
-        known = with_setting(spec, sheets[0])
-        label_sheets = sheets_of(labels, known, log)
-        reading = Reading(sheets, label_sheets, known, given.label, secret, purpose, log)
+        reading = Reading(_sample(pieces, spec, size), given, spec, secret, purpose, log)
         _check_timed(reading.spec)
-        if not any(sheet.export for sheet in sheets):
+        if reading.can_go_by_pieces:
             spooled = Piecewise(reading).spread(pieces, sizes)
             progress("Sorting events by time", None)
             return periods.of_spooled(spooled, secret, sizes, earlier)
@@ -75,16 +61,8 @@ def open_periods(
             "joined tables and known exports are read whole, and these events are too many for "
             "that. Join them in Spark first, and name the columns' roles in a spec."
         )
-    events = read_events(
-        inputs.whole_table(pieces) if pieces and is_sparks else sources,
-        spec,
-        labels=labels,
-        label=given.label,
-        joins=joins,
-        rejects=given.rejects,
-        secret=secret,
-        purpose=purpose,
-    )
+    whole = inputs.whole_table(pieces) if pieces and is_sparks else sources
+    events = read_whole(replace(given, events=whole), spec, secret, purpose)
     _check_timed(events.spec)
     return periods.of_events(spark, events, secret, sizes, earlier)
 

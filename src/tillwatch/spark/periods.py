@@ -137,8 +137,9 @@ def of_spooled(spooled: Spooled, secret: bytes, sizes: Sizes, earlier: Earlier |
         spool.log.note(f"Counted {count(repeats, 'repeated row')} once.")
     waiting = Waiting(tickets, rows_of, surveys, time)
     early, late = waiting.keys_at([waiting.ends[-1] * quarters // 4 for quarters in (1, 3)])
-    whole = replace(spool, rows=waiting, extent=replace(spool.extent, early=early, late=late))
-    whole._tally = sum((survey.tally for survey in surveys), Tally())
+    extent = replace(spool.extent, early=early, late=late)
+    tally = sum((survey.tally for survey in surveys), Tally())
+    whole = replace(spool, rows=waiting, extent=extent, counted=tally)
     return Periods(Timeline(whole, secret), tickets, redeem, tasks, edges, surveys, sizes, block)
 
 
@@ -249,7 +250,7 @@ def _rows_from(rows_of: RowsOf, first: int, ticket: Ticket) -> Iterator[pl.DataF
 
 
 def _period(spool: Shared[Spool], rows_of: RowsOf, ticket: Ticket) -> Period:
-    events, places = spool.value._part(rows := rows_of(ticket))
+    events, places = spool.value.part(rows := rows_of(ticket))
     given = rows[PLACE].to_numpy()
     repeats = np.setdiff1d(given, places) if len(places) < len(given) else given[:0]
     return Period(ticket[0], events, places, repeats)

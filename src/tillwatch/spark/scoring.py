@@ -12,6 +12,7 @@ from pyspark.sql import SparkSession
 from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Source, slices
+from tillwatch.ingest import Given
 from tillwatch.model import Model, day_one, scoring
 from tillwatch.model.additions import PREFIX, Spare
 from tillwatch.model.continuation import Continuation, Stretch, twins_of
@@ -22,7 +23,7 @@ from tillwatch.spark.featuring import finished, gathered, measured, measuring, s
 from tillwatch.spark.flow import Shared
 from tillwatch.spark.lanes import Share, Span
 from tillwatch.spark.measuring import Measuring, Values
-from tillwatch.spark.opening import Given, open_periods
+from tillwatch.spark.opening import open_periods
 from tillwatch.spark.periods import Earlier, Period, Periods
 from tillwatch.spark.results import Results, in_input_order
 from tillwatch.spec import Spec

@@ -9,23 +9,29 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from tillwatch.errors import InputError
-from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Spool, spooling
-from tillwatch.ingest.log import Log, quoted
+from tillwatch.ingest.log import Log
 from tillwatch.ingest.pieces import Piece
-from tillwatch.ingest.repeats import counted_once
 from tillwatch.ingest.runs import Runs
 from tillwatch.ingest.sheet import Sheet
-from tillwatch.ingest.spool import PLACE, in_place_order, stack_of
-from tillwatch.ingest.spooling import HAPPENED, Spooling, stacked_tables, without_numbers
+from tillwatch.ingest.spool import PLACE
+from tillwatch.ingest.spooling import (
+    HAPPENED,
+    VALUE,
+    Spooling,
+    first_clashes,
+    repeats_in,
+    stacked_tables,
+    timed_ids,
+    with_ids,
+)
 from tillwatch.spark.flow import Flow, Parcel, Shared
 from tillwatch.spark.inputs import Pieces, TablePiece
 from tillwatch.spark.sizes import Sizes
+from tillwatch.spec import Spec
 from tillwatch.windows.terms import Ints
 
 TIMES_OF_A_PIECE = 256
-CLASHES_SHOWN = 5
 # Where nothing is inferred, a sample only shows the types of the columns.
 SAMPLE_FOR_TYPES = 2048
 
@@ -155,61 +161,45 @@ class Piecewise(Spooling):
         own.rows, own.ids = Held(), Held()
         return own
 
+    def _keep_ids(self, table: pl.DataFrame) -> None:
+        """They meet in a shuffle of their own."""
+
     def _keep_sample(self, table: pl.DataFrame, listed: pl.Series) -> None:
         if self.is_sampling:
             super()._keep_sample(table, listed)
 
     def _take_glance(self, glance: Glance) -> None:
-        typed, log = glance.typed, self.log
-        log.faults += typed.log.faults
-        said = set(map(without_numbers, log.notes))
-        log.notes += [note for note in typed.log.notes if without_numbers(note) not in said]
-        for sheet, rows in zip(typed.sheets, glance.rows, strict=True):
-            known = self.reading.typist.forms_by_sheet.setdefault(sheet.name, {})
-            for name, form in typed.forms[sheet.name].items():
-                if known.setdefault(name, form) != form:
-                    raise InputError(
-                        f"{sheet.name}, column {quoted(name)} is written in two ways "
-                        f"({quoted(known[name])} and {quoted(form)}). Export it again in one."
-                    )
-            if rows and sheet.name != next(reversed(self.files.values()), None):
-                self.files[self.count] = sheet.name
-            self.count += rows
-        if len(glance.times):
-            self.first = min(self.first, int(glance.times[0]))
-            self.last = max(self.last, int(glance.times[-1]))
+        self.log.take(glance.typed.log)
+        for sheet, rows in zip(glance.typed.sheets, glance.rows, strict=True):
+            if rows:
+                self._take_forms(sheet, glance.typed.forms[sheet.name])
+                self._take_place(sheet.name, rows, *glance.times[[0, -1]].tolist())
 
     def _take_samples(self, pieces: Sequence["Sampled"]) -> None:
         self.even = stacked_tables(*(piece.even for piece in pieces))
         named = [pl.Series(dtype=pl.Int64)]
-        for number, marks in enumerate(self.listed):
+        for number in range(len(self.listed)):
             found = pl.concat(piece.matched[number] for piece in pieces)
             found = found.unique("label", keep="first", maintain_order=True)
-            columns = (
-                marks.frame[name].clone().scatter(found["label"], found[name])
-                for name in ("row", HAPPENED)
-            )
-            self.listed[number] = replace(marks, frame=marks.frame.with_columns(columns))
+            self._place_labels(number, found["label"], found["row"], found[HAPPENED])
             named.append(found["row"])
         # Of an event's repeats a label names the first, though each piece found its own.
         self.telling = stacked_tables(*(piece.telling for piece in pieces)).filter(
-            pl.col("\tvalue").is_not_null() | pl.col(PLACE).is_in(pl.concat(named).implode())
+            pl.col(VALUE).is_not_null() | pl.col(PLACE).is_in(pl.concat(named).implode())
         )
         # Taking no more rows thins those with rare labels as one machine would.
         self._keep_sample(self.even.clear(), named[0])
 
     def _repeats(self, rows: Flow[pl.DataFrame], sizes: Sizes) -> int:
         """How many rows repeat an id. Repeats meet in one period, unless they differ in time."""
-        name, secret = self.reading.spec.column("id"), self.reading.typist.secret
-        if name is None or name not in self.even:
+        spec, secret = self.reading.spec, self.reading.typist.secret
+        if spec.column("id") not in self.even.columns:
             return 0
         buckets = sizes.tasks(self.count, sizes.cell(self.count))
-        ids = rows.each(partial(_ids_by_hash, name, self.time, secret, buckets))
+        ids = rows.each(partial(_ids_by_hash, spec, secret, buckets))
         found = ids.shuffled(addresses=buckets, partitions=buckets).each(_clashes).collect()
-        if clashing := [hashed for _, own in found for hashed in own][:CLASHES_SHOWN]:
-            again = rows.each(partial(_with_ids, name, secret, clashing)).collect()
-            stack = stack_of(in_place_order(stacked_tables(*again)), self.files)
-            counted_once(stack, self.reading.roles, Log())
+        if clashing := first_clashes(found):
+            self._refuse_clashes(rows.each(partial(_with_ids, spec, secret, clashing)).collect())
         return sum(repeats for repeats, _ in found)
 
 
@@ -232,7 +222,7 @@ def _glance(time: str, typed: Typed) -> Iterator[Glance]:
     parts = [sheet.cells[time].to_physical().to_numpy() for sheet in typed.sheets]
     times = np.sort(np.concatenate([np.empty(0, np.int64), *parts]), kind="stable")
     ranks = np.linspace(0, len(times) - 1, min(len(times), TIMES_OF_A_PIECE)).astype(int)
-    names = [Sheet(sheet.name, pl.DataFrame()) for sheet in typed.sheets]
+    names = [Sheet(sheet.name, pl.DataFrame(), sheet.row_numbers()[:1]) for sheet in typed.sheets]
     yield Glance(replace(typed, sheets=names), list(map(len, parts)), times[ranks])
 
 
@@ -254,26 +244,19 @@ def _rows(shared: Shared[Piecewise], firsts: list[int], typed: Typed) -> list[pl
     return shared.value.taken(typed, firsts[typed.number])
 
 
-def _ids_by_hash(
-    name: str, time: str, secret: bytes, buckets: int, rows: pl.DataFrame
-) -> Iterator[Parcel]:
-    if name in rows:
-        ids = pl.DataFrame({"id": hash_keys(rows[name], secret), "time": rows[time].to_physical()})
-        for own in ids.with_columns(bucket=pl.col("id") % buckets).partition_by("bucket"):
+def _ids_by_hash(spec: Spec, secret: bytes, buckets: int, rows: pl.DataFrame) -> Iterator[Parcel]:
+    if spec.column("id") in rows.columns:
+        ids = timed_ids(rows, spec, secret).with_columns(bucket=pl.col("id") % buckets)
+        for own in ids.partition_by("bucket"):
             yield Parcel(own["bucket"][0], 0, own.drop("bucket"))
 
 
 def _clashes(arrived: tuple[int, Iterator[pl.DataFrame]]) -> Iterator[tuple[int, list[int]]]:
-    ids = pl.concat(arrived[1])
-    hashes = np.sort(ids["id"].to_numpy())
-    again = hashes[1:][hashes[1:] == hashes[:-1]]
-    repeated = ids.filter(pl.col("id").is_in(pl.Series(again).implode())).unique()
-    clashing = repeated.filter(pl.col("id").is_duplicated())["id"].unique().sort()
-    yield len(again), clashing.head(CLASHES_SHOWN).to_list()
+    yield repeats_in(pl.concat(arrived[1]))
 
 
 def _with_ids(
-    name: str, secret: bytes, hashes: list[int], rows: pl.DataFrame
+    spec: Spec, secret: bytes, hashes: list[int], rows: pl.DataFrame
 ) -> Iterator[pl.DataFrame]:
-    if name in rows:
-        yield rows.filter(np.isin(hash_keys(rows[name], secret), hashes))
+    if spec.column("id") in rows.columns:
+        yield with_ids(rows, spec, secret, hashes)

@@ -74,7 +74,7 @@ def _elsewhere(key: str, fields: dict[str, dataclasses.Field[Any]]) -> str:
     for name, item in fields.items():
         if key in getattr(item.type, "__dataclass_fields__", ()):
             return f"It belongs under [{name}]."
-    if key in ("domain", "time_zone", "decides"):
+    if key in ("domain", "time_zone", "decides", "incumbent"):
         return "It belongs at the top of the file, before any [section]."
     return suggestion(key, fields)
 
