@@ -103,10 +103,15 @@ class GibberishModel:
     def evidence(self, texts: list[str], kind: Kind = "address") -> NDArray[np.float64]:
         """The columns of `text_evidence` for each text."""
         tables = self.language, self.typists, self.vocabulary, self.network, self.bars
-        characters, allowances = shipped_table("characters"), _ALLOWANCES[kind]
-        return in_chunks(
-            lambda own: text_evidence(*code_points(own), characters, *tables, *allowances), texts
-        )
+        fewest, extra = _ALLOWANCES[kind]
+
+        def read(chunk: list[str]) -> NDArray[np.float64]:
+            codes, lengths = code_points(chunk)
+            return text_evidence(
+                codes, lengths, shipped_table("characters"), *tables, fewest, extra
+            )
+
+        return in_chunks(read, texts)
 
 
 def gibberish(
