@@ -48,6 +48,7 @@ def test_features_are_written_in_input_order(command, new_orders):
         ("train few.csv --out model", "needs at least 10"),
         ("train few.csv --out few.csv", "is a file"),
         ("train few.csv --out .", "holds other files"),
+        ("train few.csv --out new --rejects new/bad.csv", "for the model alone"),
         ("score model narrow.csv --out old.csv", "total"),
         ("score model few.csv --out few.csv", "one of the inputs"),
         ("score model few.csv --out model/model.json", "model/model.json is"),

@@ -70,6 +70,7 @@ LEAKS = {
     "copy": FRAUD * 3.5 + 1,
     "queue": np.where(FRAUD, "red", among("green", "blue")),
     "verdict_score": FRAUD + RANDOM.random(ROWS) / 2,
+    "trust": np.linspace(0, 0.5, ROWS) - FRAUD,
     "ticket": pl.Series(RANDOM.random(ROWS)).set(pl.Series(~FRAUD), None),
     "rating": pl.Series(RANDOM.random(ROWS)).set(pl.Series(FRAUD), None),
     "dispute_reason": among("a", "b"),

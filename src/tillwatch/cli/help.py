@@ -1,9 +1,12 @@
 """Help in the usual manner of command lines, where Typer's own names Python's types."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
+
+Run = TypeVar("Run", bound=Callable[..., Any])
 
 
 class Command(TyperCommand):
@@ -31,7 +34,7 @@ class App(typer.Typer):
             pretty_exceptions_enable=False,
         )
 
-    def command(self, name: str | None = None, **options: Any) -> Any:
+    def command(self, name: str | None = None, **options: Any) -> Callable[[Run], Run]:
         return super().command(name, cls=Command, **options)
 
 

@@ -33,6 +33,7 @@ def import_(
     db: DbOption = None,
     spec: FormatsOption = None,
     labels: LabelsOption = None,
+    label: LabelOption = None,
     join: JoinOption = None,
     rejects: RejectsOption = None,
 ) -> None:
@@ -41,7 +42,7 @@ def import_(
     from tillwatch.live import Service
 
     with Service(model, db) as service:
-        done = service.import_events(events, labels, join, rejects, spec)
+        done = service.import_events(events, labels, join, rejects, spec, label)
         _audit(service.database, "imported events", f"{done.added:,}")
     known = f" The store held {done.known:,} more already." * bool(done.known)
     print(*done.notes, f"Imported {count(done.added, 'event')}.{known}", sep="\n")

@@ -22,6 +22,7 @@ from tillwatch.cli.options import (
     SpecOption,
 )
 from tillwatch.cli.terminal import read_to_train, showing_progress
+from tillwatch.errors import InputError
 from tillwatch.learn.names import DEFAULT, NONE
 
 ModelOut = Annotated[Path, typer.Option("--out", metavar="MODEL", help="The folder to write.")]
@@ -61,6 +62,8 @@ def train(
 
     method = Method(learner, resampler)
     check_folder(out)
+    if rejects and rejects.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"{out} is for the model alone. Put --rejects in another folder.")
     secret, given = inherited_secret(out), Given(events, labels, label, join, rejects)
     detector = GibberishModel.load(gibberish) if gibberish else None
 

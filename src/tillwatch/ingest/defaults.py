@@ -16,8 +16,8 @@ from tillwatch.ingest.outcomes import STOPPED
 from tillwatch.ingest.recognition import UNNEEDED
 from tillwatch.ingest.words import words
 from tillwatch.spec import Economics, Spec, duration, microseconds
+from tillwatch.spec.settings import Domain
 
-Domain = Literal["orders", "clicks", "listings"]
 USUAL_DELAYS = {"orders": "30d", "listings": "14d", "clicks": "1d"}
 DOMAIN_WORDS: dict[Domain, str] = {
     "orders": "order billing shipping card payment checkout chargeback cbk transaction",

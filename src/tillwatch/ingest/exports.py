@@ -9,8 +9,7 @@ import polars as pl
 from tillwatch.ingest import reshaping as steps
 from tillwatch.ingest.log import Log
 from tillwatch.ingest.sheet import Sheet
-
-Decides = Literal["before payment", "before shipping"]
+from tillwatch.spec.settings import Decides
 
 
 @dataclass(frozen=True)

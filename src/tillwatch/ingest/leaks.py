@@ -24,10 +24,10 @@ def leaking_columns(
     fraud = truth.gather(rows)
     judged, frauds = min(map(len, classes)) >= FEWEST, int(fraud.sum())
     allowed = int(SLIPS * min(frauds, len(rows) - frauds))
-    few = [
+    few_bad, few_good = (
         own.gather_every(len(own) // (8 * allowed + 400) + 1)
         for own in (rows[:frauds], rows[frauds:])
-    ]
+    )
     leaks, present = {}, set(table.columns)
     for name, role in roles.items():
         if role in ALWAYS_FAIR or name not in present:
@@ -39,7 +39,7 @@ def leaking_columns(
             continue
         elif column.has_nulls() and _emptiness_tells(column.gather(rows), fraud):
             leaks[name] = "being empty gives the label away"
-        elif role == "number" and _overlap(*map(column.gather, few), allowed):
+        elif role == "number" and _overlap(column[few_bad], column[few_good], allowed):
             continue
         elif role in BY_VALUE and _values_tell(column.gather(rows), fraud, role, allowed):
             leaks[name] = "its values give the label away"

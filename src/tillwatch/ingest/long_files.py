@@ -11,7 +11,7 @@ from tillwatch.ingest.given import Given
 from tillwatch.ingest.log import Log
 from tillwatch.ingest.pieces import Piece, all_pieces, text_size
 from tillwatch.ingest.sheet import Sheet
-from tillwatch.ingest.sources import Sources, only_files
+from tillwatch.ingest.sources import only_files
 from tillwatch.ingest.spool import Spool
 from tillwatch.ingest.spooling import Spooling
 from tillwatch.progress import Progress, silent
@@ -30,13 +30,11 @@ def open_events(
     purpose: Purpose,
     progress: Progress = silent,
     summary_only: bool = False,
-    **apart: Sources,
 ) -> Events | Spool:
     """As `read_whole`. Long files are spooled, unless their rows can only be read all at once.
 
     With `summary_only`, a spool may hold nothing of its events but their tally and their times.
     """
-    given = given if isinstance(given, Given) else Given(given, **apart)
     progress("Reading events", None)
     spec, paths = spec or Spec(), only_files(given.events)
     size = sum(map(text_size, paths))

@@ -200,7 +200,8 @@ class Spooling:
 
     def _keep_sample(self, table: pl.DataFrame, listed: pl.Series) -> None:
         """Every `step`th row, and the earliest few with each label and with a listed one."""
-        self.even = stacked_tables(self.even, table.filter(pl.col(PLACE) % self.step == 0))
+        more = table.filter(pl.col(PLACE) % self.step == 0)
+        self.even = pl.concat([self.even, more], how="diagonal_relaxed")
         while len(self.even) > 2 * SAMPLE_ROWS:
             self.step *= 2
             self.even = self.even.filter(pl.col(PLACE) % self.step == 0)
@@ -231,7 +232,8 @@ class Spooling:
     def _settled(self) -> tuple[Events, pl.DataFrame]:
         """The sample as events, with the settings filled, and the labels of the label files."""
         reading, spec = self.reading, self.reading.spec
-        sample = stacked_tables(self.even, self.telling.drop(VALUE)).unique(PLACE).sort(PLACE)
+        more = self.telling.filter(pl.col(PLACE) % self.step != 0).drop(VALUE).unique(PLACE)
+        sample = stacked_tables(self.even, more).sort(PLACE)
         reading.note_unmatched(self.listed)
         if reading.inferring:
             self.log.note(

@@ -21,6 +21,8 @@ ROLES: tuple[str, ...] = get_args(Role)
 SINGLE_ROLES = ("id", "time", "amount", "label", "label_time", "outcome")
 LARGEST_SPEC = 1_000_000
 
+Domain = Literal["orders", "clicks", "listings"]
+Decides = Literal["before payment", "before shipping"]
 Outcome = Literal["paid", "failed", "declined", "cancelled", "refunded"]
 Form = Literal["day-first", "month-first", "seconds", ".", ","]
 LabelValue = bool | int | float | str
@@ -112,9 +114,9 @@ class Currency:
 class Spec:
     """Everything that a user may settle. What is left out is inferred in training."""
 
-    domain: Literal["orders", "clicks", "listings"] | None = None
+    domain: Domain | None = None
     time_zone: str | None = None
-    decides: Literal["before payment", "before shipping"] | None = None
+    decides: Decides | None = None
     incumbent: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     labels: Labels = Labels()
