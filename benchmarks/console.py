@@ -25,15 +25,15 @@ import sqlalchemy as sa
 
 import tillwatch
 from tillwatch.console import reviews
-from tillwatch.console.events import searchable
 from tillwatch.console.following import Follower
+from tillwatch.ingest.times import DAY
 from tillwatch.live.service import event_request
+from tillwatch.policy.lists import listable_keys
 from tillwatch.simulate import simulate
 from tillwatch.store import cases, keys, users
 from tillwatch.store.console_tables import AMOUNTS, COUNTS
 from tillwatch.store.database import Database, default_url
 from tillwatch.store.tables import SCHEMA
-from tillwatch.store.totals import DAY
 
 TRAINED, SMALL, SENT, TURNS = 5_000, 10_000, 200, 15
 PASSWORD = "for the benchmark alone"
@@ -65,7 +65,7 @@ def fill(folder):
 def grow(folder, copies):
     """In SQL, since deciding a million events would take most of the time."""
     buyers = [
-        n for n, key in searchable(tillwatch.load(folder).spec).items() if key.kind == "actor"
+        n for n, key in listable_keys(tillwatch.load(folder).spec).items() if key.kind == "actor"
     ]
     last, older = copies - 1, f"({copies - 1} - k) * {10 * DAY}"
     with closing(Database(default_url(folder))) as store, store.transaction() as connection:

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 import tillwatch
+from tillwatch.ingest import Given
 from tillwatch.ingest.times import DAY
 from tillwatch.monitor import health
 from tillwatch.monitor.findings import Health
@@ -57,7 +58,7 @@ def talkingdata(data):
 
 
 def alerts(model, events):
-    return health.of_files(model, model.open(events, [])).alerts
+    return health.of_files(model, model.open(Given(events), [])).alerts
 
 
 def watch(name, events, roles, delay):

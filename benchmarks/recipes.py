@@ -3,7 +3,7 @@
     python benchmarks/recipes.py DATA [listings|chargebacks|clicks ...]
 
 DATA is the folder of public data that docs/figures.md describes. It prints every table of each
-comparison, of which docs/recipes.md shows the main ones. All three take about two minutes.
+comparison, of which docs/figures.md shows the main ones. All three take about two minutes.
 """
 
 import sys

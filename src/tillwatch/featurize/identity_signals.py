@@ -100,8 +100,7 @@ def _quoted(text: str) -> str:
 
 def _mashing(field: Field, kind: Kind, model: GibberishModel | None) -> Signal:
     def say(score: float, text: str) -> str:
-        part = mashed_parts([text], kind, model)[0]
-        if score >= FLAGGED_AT and part:
+        if score >= FLAGGED_AT and (part := mashed_parts([text], kind, model)[0]):
             return f"{field.label} looks like keyboard mashing: {_quoted(part)}"
         reading = "is oddly spelled" if score >= FLAGGED_AT / 5 else "reads as real text"
         return f"{field.label} {reading} (mashing score {score:.2f})"

@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tillwatch.spec import Labels, microseconds
-from tillwatch.windows import FAILED, FRAUD, GOOD, UNKNOWN, VOIDED, Reports
+from tillwatch.windows import FAILED, FRAUD, GOOD, PAID, UNKNOWN, VOIDED, Reports
 from tillwatch.windows.terms import Ints, Marks
 
 NO_TIME = -(2**63)
 # A file does not say when an order was cancelled or refunded, so that is known only at maturity.
-PAID, UNDONE = 5, 6
+UNDONE = PAID + 1
 OUTCOMES = {
     "paid": PAID,
     "failed": FAILED,

@@ -17,7 +17,7 @@ from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.featurize.words import counted
 from tillwatch.identity.mashing import GibberishModel
-from tillwatch.ingest import Sources, open_events
+from tillwatch.ingest import Given, Sources, open_events
 from tillwatch.learn.scorers import SCORERS, Scorer
 from tillwatch.model import day_one, folder, scoring
 from tillwatch.model.additions import BothBuilders, Spare, tracking, untracked
@@ -159,42 +159,23 @@ class Model:
     ) -> Scored:
         """As `score`, with the notes on gaps, overlaps and unmatched labels."""
         notes: list[str] = []
-        timeline = self.open(
-            events,
-            notes,
-            spec=spec,
-            labels=labels,
-            label=label,
-            joins=joins,
-            rejects=rejects,
-            progress=progress,
-        )
+        given = Given(events, labels, label, joins, rejects)
+        timeline = self.open(given, notes, spec=spec, progress=progress)
         table = pl.concat(self.decisions(timeline, notes, explain, reasons, progress))
         return Scored(table, timeline.events.notes + notes)
 
     def open(
         self,
-        events: Sources,
+        given: Given,
         notes: list[str],
         *,
         spec: Spec | AnyPath | None = None,
-        labels: Sources = (),
-        label: str | None = None,
-        joins: Sources = (),
-        rejects: AnyPath | None = None,
         progress: Progress = silent,
     ) -> Timeline:
         """Events read as this model reads them."""
+        reading = self.spec_to_read(Spec.given(spec), notes)
         found = open_events(
-            events,
-            self.spec_to_read(Spec.given(spec), notes),
-            labels=labels,
-            label=label,
-            joins=joins,
-            rejects=rejects,
-            secret=self.secret.key,
-            purpose="score",
-            progress=progress,
+            given, reading, secret=self.secret.key, purpose="score", progress=progress
         )
         return Timeline(found, self.secret.key)
 

@@ -112,6 +112,7 @@ def settle(
                 verdicts[row] = kind
             elif is_revived:
                 stopped[row] = UNKNOWN
+                _note(failures, i, row, UNKNOWN)
             elif kind != PAID:
                 stopped[row] = max(stopped[row], UNTIL_PAID if kind == FAILED else FOR_EVER)
             if is_label or known[row] == GOOD or (is_revived and row < mature[i]):
