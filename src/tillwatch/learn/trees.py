@@ -8,14 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tillwatch.errors import InputError
-from tillwatch.jit import ROWS_WORTH_A_THREAD, in_parts, inline, jit
+from tillwatch.jit import ROWS_WORTH_A_THREAD, in_parts, in_place, inline, jit
 from tillwatch.windows.terms import Arrays, Ints, Matrix, Rows
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 LARGEST = np.finfo(np.float32).max
-MAGNITUDE, INFINITY, LOW_HALF = 2**31 - 1, 0x7F800000, 2**32 - 1  # in the bits of a float
+MAGNITUDE, INFINITY = 2**31 - 1, 0x7F800000  # in the bits of a float
+# Of a node: where to read the ranked event, the threshold's rank, and the left child.
+PLACE, RANK, CHILD = range(3)
+UNREACHED = 2**32 - 1
+TEAM, BLOCK = 8, 256  # trees and events
 COST_IN_ROWS = 8
 
 
@@ -99,74 +102,84 @@ class Trees:
         bits, events = np.ascontiguousarray(matrix, np.float32).view(np.int32), matrix.shape[1]
         out = np.empty(events)
         if events < ROWS_WORTH_A_THREAD // COST_IN_ROWS:
-            _sum_leaves(*self._packed, bits, out, 0, events)
+            _sum_leaves(*self._walk, bits, out, 0, events)
         else:
-            in_parts(partial(_sum_leaves, *self._packed, bits, out), events, COST_IN_ROWS)
+            in_parts(partial(_sum_leaves, *self._walk, bits, out), events, COST_IN_ROWS)
         return out
 
     @cached_property
-    def _packed(self) -> tuple[Rows, Ints, Ints, int, Floats]:
-        """The roots, deepest tree first; how many trees take each step; and a word for each node.
+    def _walk(self) -> tuple[Rows, Ints, Rows, Floats]:
+        """The roots in teams of like depth, each team's depth, the nodes, and their values.
 
-        From its top, a word has the threshold's rank, where to read the doubled event, and how far
-        off the left child is. A leaf has a rank that nothing reaches, and is its own child.
+        A leaf has a rank that nothing reaches. One more leaf, worth nothing, fills the last team.
         """
-        order = np.argsort(-self._depths, kind="stable")
-        stepping = (self._depths > np.arange(self.depth)[:, None]).sum(axis=1, dtype=np.int64)
-        ranks = np.where(self.is_leaf, 2**31 - 1, _rank(self.threshold.view(np.int32).astype(int)))
-        places = np.where(self.is_leaf, 0, 2 * self.feature.astype(np.int64) + self.missing_right)
-        distances = self.child - np.arange(len(self.child))
-        shift = int(distances.max()).bit_length()
-        if int(places.max()) << shift >= 2**32:
-            raise InputError("the trees are too large to score. Train smaller ones.")
-        return (
-            self.roots[order],
-            stepping,
-            ranks << 32 | places << shift | distances,
-            shift,
-            self.value,
-        )
+        order, blank = np.argsort(-self._depths, kind="stable"), len(self.child)
+        teams = np.append(self.roots[order], [blank] * (-len(order) % TEAM)).reshape(-1, TEAM)
+        nodes = np.empty((3, blank + 1), np.uint32)
+        nodes[PLACE, :-1] = np.where(self.is_leaf, 0, 2 * self.feature + self.missing_right)
+        ranks = _rank(self.threshold.view(np.int32).astype(np.int64))
+        nodes[RANK, :-1], nodes[CHILD, :-1] = np.where(self.is_leaf, UNREACHED, ranks), self.child
+        nodes[:, -1] = 0, UNREACHED, blank
+        return teams.astype(np.uint32), self._depths[order[::TEAM]], nodes, np.append(self.value, 0)
 
 
 def _rank(bits: Any) -> Any:
-    """From the bits of floats, whole numbers in the same order."""
+    """From the bits of floats, whole numbers above 0 in the same order."""
     sign = bits >> 31
-    return ((bits & MAGNITUDE) ^ sign) - sign
+    return ((bits & MAGNITUDE) ^ sign) - sign + 2**31
 
 
 _rank_inside = inline(_rank)
 
 
+@inline
+def _rank_events(bits: NDArray[np.int32], start: int, ranks: Rows) -> None:
+    """Each feature twice: with a missing value as the lowest number, and as the highest."""
+    for feature in range(len(bits)):
+        for event in range(len(ranks)):
+            own = np.int64(bits[feature, np.uint64(start + event)])
+            is_missing, rank = own & MAGNITUDE > INFINITY, _rank_inside(own)
+            ranks[event, 2 * feature] = 0 if is_missing else rank
+            ranks[event, 2 * feature + 1] = UNREACHED - 1 if is_missing else rank
+
+
+@inline
+def _down(nodes: Rows, event: Rows, node: np.uint32) -> np.uint32:
+    goes_right = event[nodes[PLACE, node]] >= nodes[RANK, node]
+    return np.uint32(nodes[CHILD, node] + np.uint32(goes_right))
+
+
+@in_place
+def _add_team(team: Rows, depth: int, nodes: Rows, value: Floats, ranks: Rows, out: Floats) -> None:
+    """Eight trees step together, in registers and with no branch, so their steps overlap."""
+    for i in range(len(ranks)):
+        event = ranks[i]
+        a, b, c, d, e, f, g, h = team
+        for _ in range(depth):
+            a, b = _down(nodes, event, a), _down(nodes, event, b)
+            c, d = _down(nodes, event, c), _down(nodes, event, d)
+            e, f = _down(nodes, event, e), _down(nodes, event, f)
+            g, h = _down(nodes, event, g), _down(nodes, event, h)
+        half = (value[a] + value[b]) + (value[c] + value[d])
+        out[i] += half + ((value[e] + value[f]) + (value[g] + value[h]))
+
+
 @jit
 def _sum_leaves(
-    roots: Rows,
-    stepping: Ints,
-    words: Ints,
-    shift: int,
+    teams: Rows,
+    depths: Ints,
+    nodes: Rows,
     value: Floats,
     bits: NDArray[np.int32],
     out: Floats,
     start: int,
     end: int,
 ) -> None:
-    """All trees take each step together, with no branch, so the processor overlaps them."""
-    # Each feature twice: with a missing value as the lowest number, and as the highest.
-    doubled, nodes = np.zeros(2 * len(bits) + 1, np.int64), np.empty_like(roots)
-    distance = (1 << shift) - 1
-    for event in range(start, end):
-        for feature in range(len(bits)):
-            own = np.int64(bits[feature, event])
-            is_missing, word = own & MAGNITUDE > INFINITY, _rank_inside(own) << 32 | LOW_HALF
-            doubled[2 * feature] = -(2**63) if is_missing else word
-            doubled[2 * feature + 1] = (INFINITY + 1) << 32 if is_missing else word
-        for tree in range(len(roots)):
-            nodes[tree] = roots[tree]
-        for trees in stepping:
-            for tree in range(trees):
-                word = words[nodes[tree]]
-                goes_right = doubled[np.uint64((word & LOW_HALF) >> shift)] >= word
-                nodes[tree] += np.uint32(word & distance) + np.uint32(goes_right)
-        even = odd = 0.0  # two sums, so that neither waits for the other
-        for node in nodes:
-            even, odd = odd, even + value[node]
-        out[event] = even + odd
+    """A team takes a block of events in turn, so that its nodes stay in the nearest cache."""
+    room = np.zeros((min(BLOCK, end - start), 2 * len(bits) + 1), np.uint32)
+    out[start:end] = 0
+    for first in range(start, end, BLOCK):
+        ranks = room[: min(BLOCK, end - first)]
+        _rank_events(bits, first, ranks)
+        for team in range(len(teams)):
+            _add_team(teams[team], depths[team], nodes, value, ranks, out[first:])
