@@ -46,6 +46,12 @@ def test_an_order_from_checkout_to_chargeback(server, orders):
     assert server.get("/v1/events/nobody").status_code == 404
 
 
+def test_a_failure_is_recorded_though_it_has_no_reference(server, orders):
+    server.post("/v1/events", json=orders[0] | {"order_id": "no charge", "status": None})
+    sent = {"outcome": "failed", "references": {"charge": None, "intent": ""}}
+    assert server.post("/v1/events/no charge/outcome", json=sent).json()["status"] == "recorded"
+
+
 def test_in_bulk_each_event_gets_its_own_answer(server, orders):
     old = orders[11] | {"created_at": "2024-01-01T00:00:00Z"}
     sent = [orders[10], {"order_id": 5, "totl": 1}, old, orders[12]]

@@ -370,6 +370,16 @@ def test_a_payment_undoes_a_failure_and_nothing_else(small, first, is_good):
             )
 
 
+def test_a_failure_counts_until_the_payment_goes_through(small):
+    with Service(small) as service:
+        seen(service, "a", 0)
+        counts = []
+        for at, outcome in enumerate(["failed", "paid", "failed"], start=1):
+            service.outcome("a", outcome)
+            counts.append(seen(service, at, at)["ip_failed_count_1h"])
+    assert counts == [1, 0, 1]
+
+
 def test_a_dispute_outranks_a_verdict_in_either_order(small):
     def tell(id, kind, source, known=None):
         service.handle([lambda _: News((id,), kind, known, source=source)])

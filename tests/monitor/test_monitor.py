@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import tillwatch
 from tillwatch import Model, Spec
+from tillwatch.ingest import Given
 from tillwatch.live import Service
 from tillwatch.live.service import event_request
 from tillwatch.monitor import health, incidents
@@ -55,7 +56,7 @@ def folder(model, tmp_path):
 
 
 def check(model, events):
-    return health.of_files(model, model.open(events, []))
+    return health.of_files(model, model.open(Given(events), []))
 
 
 def kinds(model, events):

@@ -17,6 +17,7 @@ import pytest
 import tillwatch
 from tillwatch import InputError
 from tillwatch.api.metrics import Gauges
+from tillwatch.ingest import Given
 from tillwatch.live import Service
 from tillwatch.live.service import event_request
 from tillwatch.monitor import health
@@ -73,7 +74,7 @@ def test_without_the_new_fraud_no_alert_fires(story):
     shop = replace(story.shop, events=story.shop.events.filter(is_old)[COLUMNS])
     for day in range(160, 401, 40):
         events = shop.as_of(shop.start + timedelta(days=day))[len(story.past) :]
-        assert not health.of_files(story.first, story.first.open(events, [])).alerts, day
+        assert not health.of_files(story.first, story.first.open(Given(events), [])).alerts, day
 
 
 def test_the_challenger_wins_back_most_of_what_was_lost(story, registry):

@@ -26,7 +26,7 @@ class LabelBody(Struct, forbid_unknown_fields=True):
 
 class OutcomeBody(Struct, forbid_unknown_fields=True):
     outcome: Annotated[str | None, Meta(examples=["paid", "failed", "cancelled"])] = None
-    references: list[Name] | dict[str, Name] = []
+    references: list[Name | None] | dict[str, Name | None] = []
 
 
 class RuleBody(Struct, forbid_unknown_fields=True):

@@ -51,13 +51,14 @@ async def decide_all(call: Call) -> Any:
 async def add_outcome(call: Call) -> Any:
     """Say what happened next, and add references that did not exist at checkout."""
     sent = parsed(call.body)
-    references = []
+    references: list[Any] = []
     if isinstance(sent, dict):
         spec = call.site.service.model.spec
-        references = [sent.pop(name) for name in spec.having("reference") if sent.get(name)]
+        references = [sent.pop(name) for name in spec.having("reference") if name in sent]
     body = shaped(sent, OutcomeBody)
     named = body.references
     references += named.values() if isinstance(named, dict) else named
+    references = [name for name in references if name not in (None, "")]  # as after a failure
     return await _one(
         call, lambda reader: reader.outcome(call.part("id"), body.outcome, references)
     )

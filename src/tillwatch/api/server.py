@@ -27,7 +27,6 @@ from tillwatch.console.visits import ROOT
 from tillwatch.errors import InputError
 from tillwatch.live import Service
 from tillwatch.live.rehearsal import rehearse
-from tillwatch.live.service import log_fault
 from tillwatch.store import keys, users
 from tillwatch.store.database import InUseError
 from tillwatch.webhooks import outbox
@@ -36,6 +35,7 @@ LOG = logging.getLogger("tillwatch")
 KEY_VARIABLE = "TILLWATCH_API_KEY"
 SHORTEST_KEY = 16
 SECONDS_BETWEEN_ROUNDS = 0.5
+SECONDS_BETWEEN_LABELS = 0.002  # Locks are not fair, so without a pause decisions get no turn.
 SECONDS_TO_FINISH = 10
 # Longer than proxies and client pools keep an idle connection, so that they close it first.
 SECONDS_IDLE = 125
@@ -87,7 +87,7 @@ def serve(console: Console, address: Address, say: Callable[[str], None]) -> Non
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with (
                 suppress(KeyboardInterrupt),
-                background.running(console),
+                background.running(console, upkeep.round),
                 asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
             ):
                 runner.run(_run(uvicorn.Server(config), listener, upkeep))
@@ -98,12 +98,17 @@ class Upkeep:
 
     def __init__(self, site: Site, given: dict[str, Caller]) -> None:
         self._site, self.given = site, given
-        self._trouble = ""
 
-    async def run(self) -> None:
-        while True:
-            if not await asyncio.to_thread(self._round):
-                await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
+    def round(self) -> float:
+        service = self._site.service
+        self.read_keys()
+        if not service.is_ready:
+            try:
+                service.start()
+            except InUseError:
+                return SECONDS_BETWEEN_ROUNDS
+            LOG.info("Deciding, as the store's writer.")
+        return SECONDS_BETWEEN_LABELS if service.take_labels() else SECONDS_BETWEEN_ROUNDS
 
     def read_keys(self) -> None:
         site = self._site
@@ -117,34 +122,12 @@ class Upkeep:
         except InputError as error:
             LOG.error("The model was not replaced: %s", error)
 
-    def _round(self) -> bool:
-        """Whether there is more to do at once."""
-        service, was_ready = self._site.service, self._site.service.is_ready
-        try:
-            self.read_keys()
-            if not was_ready:
-                service.start()
-                LOG.info("Deciding, as the store's writer.")
-            self._trouble = ""
-            return service.take_labels() > 0
-        except InputError as error:
-            if str(error) != self._trouble and not isinstance(error, InUseError):
-                LOG.error("%s", error)
-            self._trouble = str(error)
-        except Exception as error:
-            log_fault(error)
-        return False
-
 
 async def _run(server: uvicorn.Server, listener: socket.socket, upkeep: Upkeep) -> None:
     loop = asyncio.get_running_loop()
     if hasattr(signal, "SIGHUP"):
         loop.add_signal_handler(signal.SIGHUP, loop.run_in_executor, None, upkeep.reload)
-    rounds = asyncio.create_task(upkeep.run())
-    try:
-        await server.serve([listener])
-    finally:
-        rounds.cancel()
+    await server.serve([listener])
 
 
 def _config(site: Site, console: Console, address: Address) -> uvicorn.Config:

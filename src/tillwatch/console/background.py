@@ -25,8 +25,9 @@ Round = Callable[[], float]  # gives the seconds until the next
 
 
 @contextmanager
-def running(console: Console) -> Iterator[None]:
+def running(console: Console, upkeep: Round) -> Iterator[None]:
     rounds: dict[str, Round] = {"following": Following(console), "loop": partial(_tick, console)}
+    rounds["upkeep"] = upkeep
     for name in filter(outbox.address, outbox.ADDRESSES):  # A slow receiver holds up no other.
         rounds[name] = partial(_deliver, console, name)
     if console.simulate:

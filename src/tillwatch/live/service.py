@@ -163,12 +163,14 @@ class Service:
         joins: Sources = (),
         rejects: Path | None = None,
         spec: Path | None = None,
+        label: str | None = None,
     ) -> importing.Imported:
         """Add old events at their own times, all or none, and rebuild the windows with them."""
         found = read_events(
             events,
             self.model.spec.reading_as(Spec.load(spec)) if spec else self.model.spec,
             labels=labels,
+            label=label,
             joins=joins,
             rejects=rejects,
             secret=self.model.secret.key,

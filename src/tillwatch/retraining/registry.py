@@ -3,7 +3,7 @@
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -121,10 +121,8 @@ class Registry:
             self._switch(known[live.replaced], who, "rolled back to model")
         return live.replaced
 
-    @contextmanager
-    def retraining(self) -> Iterator[None]:
-        with self._locked("retraining", 0, "another retraining of this model is under way."):
-            yield
+    def retraining(self) -> AbstractContextManager[None]:
+        return self._locked("retraining", 0, "another retraining of this model is under way.")
 
     def _switch(self, chosen: Version, who: str, action: str) -> None:
         """The folder changes first. If the store then fails, `_settle` catches up with it."""
@@ -167,10 +165,8 @@ class Registry:
             versions.remove(connection, version)
         return old
 
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        with self._locked("changing", SECONDS_TO_WAIT, "another process is changing the model."):
-            yield
+    def _changing(self) -> AbstractContextManager[None]:
+        return self._locked("changing", SECONDS_TO_WAIT, "another process is changing the model.")
 
     @contextmanager
     def _locked(self, name: str, seconds: float, busy: str) -> Iterator[None]:
