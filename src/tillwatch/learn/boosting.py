@@ -17,7 +17,7 @@ from tillwatch.learn.booster import trees_of
 from tillwatch.learn.calibration import Blend
 from tillwatch.learn.lessons import Lesson, Note, side_by_side, thinned
 from tillwatch.learn.scorers import Scorer, TreeSum
-from tillwatch.learn.trees import LARGEST, Floats, Trees
+from tillwatch.learn.trees import LARGEST, Floats, Singles, Trees
 from tillwatch.windows.terms import Ints, Matrix
 
 SHARED = {
@@ -53,6 +53,7 @@ SCREEN = Member(rounds=50, rate=0.15, depth=6, share_per_tree=0.5, share_per_spl
 ROWS_TO_RANK_BY = 20_000
 # A narrow table cannot spare features: each split chooses among at least this many.
 FEWEST_PER_SPLIT = 3
+BINS = 256  # XGBoost's default
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,10 @@ def fit(lesson: Lesson, steps: int, threads: int, progress: Note) -> Committee:
     kept = np.flatnonzero(varies | ((missing > 0) & (missing < len(fraud))))
     if not len(kept):
         kept = np.zeros(1, np.int64)
-    members = [SCREEN] * (len(kept) > MOST_FEATURES)
-    members += [replace(m, rounds=m.rounds * steps, rate=m.rate / steps) for m in MEMBERS]
+    if len(kept) > MOST_FEATURES:
+        ranked = ranked_features(lesson)
+        kept = np.sort(ranked[np.isin(ranked, kept)][:MOST_FEATURES])
+    members = [replace(m, rounds=m.rounds * steps, rate=m.rate / steps) for m in MEMBERS]
     rounds, done, parts = sum(member.rounds for member in members), 0, []
     table = _binned(lesson, kept, threads)
     for seed, member in enumerate(members):
@@ -104,12 +107,8 @@ def fit(lesson: Lesson, steps: int, threads: int, progress: Note) -> Committee:
         for round_ in range(member.rounds):
             booster.update(table, round_)
             progress((done := done + 1) / rounds)
-        if member is SCREEN:
-            kept = np.sort(kept[_by_gain(booster, len(kept))[:MOST_FEATURES]])
-            table = _binned(lesson, kept, threads)
-        else:
-            early = round(member.rounds * EARLY_SHARE)
-            parts += [trees_of(stage).reading(kept) for stage in (booster[:early], booster[early:])]
+        early = round(member.rounds * EARLY_SHARE)
+        parts += [trees_of(stage).reading(kept) for stage in (booster[:early], booster[early:])]
     # The boosters start from the sample's odds. Starting from the true odds undoes the sampling.
     return Committee(parts, float(np.log(weights[fraud].sum() / weights[~fraud].sum())))
 
@@ -117,9 +116,22 @@ def fit(lesson: Lesson, steps: int, threads: int, progress: Note) -> Committee:
 def _binned(lesson: Lesson, features: np.ndarray, threads: int) -> Any:
     import xgboost
 
-    rows = np.clip(lesson.matrix[features].T, -LARGEST / 4, LARGEST / 4, order="C")
+    columns = np.clip(lesson.matrix[features], -LARGEST / 4, LARGEST / 4)
+    # Sorting finds the edges several times as fast as XGBoost's sketch.
+    edges = xgboost.QuantileDMatrix(np.column_stack(list(map(_edges, columns))), nthread=1)
     weights = emphasis if ((emphasis := lesson.emphasis) != 1).any() else None
-    return xgboost.QuantileDMatrix(rows, lesson.fraud, weight=weights, nthread=threads)
+    rows = np.ascontiguousarray(columns.T)
+    return xgboost.QuantileDMatrix(rows, lesson.fraud, weight=weights, ref=edges, nthread=threads)
+
+
+def _edges(column: Singles) -> Singles:
+    """Where each bin begins: at every value if they are few, and else at even quantiles."""
+    if not len(known := np.sort(column[~np.isnan(column)])):
+        return np.zeros(BINS, np.float32)
+    distinct = known[np.r_[True, known[1:] != known[:-1]]]
+    among = distinct if len(distinct) <= BINS else known
+    edges: Singles = among[np.linspace(0, len(among) - 1, BINS).round().astype(int)]
+    return edges
 
 
 def _booster(member: Member, table: Any, rising: np.ndarray, settings: dict[str, Any]) -> Any:
@@ -156,9 +168,5 @@ def ranked_features(lesson: Lesson) -> Ints:
     booster = _booster(SCREEN, table, lesson.rising, {"seed": 0, "nthread": 1})
     for round_ in range(SCREEN.rounds):
         booster.update(table, round_)
-    return _by_gain(booster, len(lesson.matrix))
-
-
-def _by_gain(booster: Any, features: int) -> Ints:
     gain = booster.get_score(importance_type="total_gain")
-    return np.argsort([-gain.get(f"f{n}", 0) for n in range(features)], kind="stable")
+    return np.argsort([-gain.get(f"f{n}", 0) for n in range(len(lesson.matrix))], kind="stable")
