@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,12 +38,21 @@ def in_place(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    loop = numba.njit(function, nogil=True, error_model="numpy", **options)
     try:
-        return cast(Function, compile_(cache=True))
+        loop._cache = _QuickCache(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         _Announcer.message = NOT_CACHED
-        return cast(Function, compile_())
+    return cast(Function, loop)
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """As `cache=True`, which would import the whole compiler and SciPy just to load a loop."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
