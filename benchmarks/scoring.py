@@ -21,7 +21,6 @@ from measuring import Table, apart, run_command, run_process
 import tillwatch
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import read_events
-from tillwatch.learn.scorers import TreeSum
 from tillwatch.model import Model
 from tillwatch.model.day_one import no_history
 from tillwatch.model.secret import Secret
@@ -37,8 +36,8 @@ def narrow_model(events):
     timeline = Timeline(read_events(events, spec, secret=secret.key, purpose="train"), secret.key)
     plan = plan_of(timeline.spec, timeline.extent).only(polars_peer.NAMES)
     fitted = fit(Examples.of(plan, timeline))
-    trees = fitted.scorer.trees.reading([plan.names.index(name) for name in fitted.plan.names])
-    return Model(plan, TreeSum(trees), replace(fitted.policy, review_share=0), no_history(), secret)
+    trees = fitted.scorer.reading([plan.names.index(name) for name in fitted.plan.names])
+    return Model(plan, trees, replace(fitted.policy, review_share=0), no_history(), secret)
 
 
 def booster_of(trees, features):
@@ -85,7 +84,7 @@ def measure(table, rows):
         file, out, theirs, model, booster, spec, *trained = (Path(folder, n) for n in names.split())
         narrow = narrow_model(inputs.labelled(inputs.clicks(500_000, seed=3)))
         narrow.save(model)
-        booster_of(narrow.scorer.trees, len(polars_peer.NAMES)).save_model(booster)
+        booster_of(narrow.scorer, len(polars_peer.NAMES)).save_model(booster)
         for size, shape in ((10, "integer keys"), (rows, "string keys"), (rows, "unsorted")):
             inputs.labelled(inputs.clicks(size, shape)).drop("fraud").write_csv(file)
             ours = run_command("score", model, file, "--out", out, "--no-reasons")

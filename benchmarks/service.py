@@ -48,7 +48,7 @@ def prepare(folder):
     later = ("order_id", "created_at", "status", "chargeback", "chargeback_at")
     shop.events[TRAINED_ON:].drop(later).write_ndjson(folder / "orders.jsonl")
     (folder / "orders.lua").write_text(SCRIPT.replace("KEY", KEY))
-    print(f"{len(model.plan.features)} features, {len(model.scorer.trees.roots)} trees")
+    print(f"{len(model.plan.features)} features, {len(model.scorer.roots)} trees")
 
 
 @contextmanager

@@ -60,10 +60,10 @@ def booster_like(model):
     random = np.random.default_rng(0)
     rows = random.lognormal(size=(4000, len(model.plan.features))).astype(np.float32)
     table = xgboost.DMatrix(rows, random.random(len(rows)) < 0.2)
-    leaves = (len(model.scorer.trees.child) // len(model.scorer.trees.roots) + 1) // 2
-    settings = {"objective": "binary:logistic", "max_depth": model.scorer.trees.depth, "nthread": 1}
+    leaves = (len(model.scorer.child) // len(model.scorer.roots) + 1) // 2
+    settings = {"objective": "binary:logistic", "max_depth": model.scorer.depth, "nthread": 1}
     settings |= {"max_leaves": leaves, "eta": 0.02}
-    return xgboost.train(settings, table, len(model.scorer.trees.roots))
+    return xgboost.train(settings, table, len(model.scorer.roots))
 
 
 def usual():

@@ -85,7 +85,7 @@ def live(table, folder, model, new):
     with tillwatch.Service(folder / "model") as service:
         ours = time_of(lambda: service.decide(next(orders)), calls=len(new) // 10)
     booster, row = (
-        booster_of(model.scorer.trees, len(model.plan.features)),
+        booster_of(model.scorer, len(model.plan.features)),
         np.zeros((1, len(model.plan.features))),
     )
     theirs = time_of(booster.inplace_predict, row, calls=500)

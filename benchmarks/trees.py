@@ -17,7 +17,6 @@ from tillwatch.featurize.words import counted
 from tillwatch.jit import CORES
 from tillwatch.learn.booster import trees_of
 from tillwatch.learn.boosting import MEMBERS, MOST_FEATURES, SHARED
-from tillwatch.learn.scorers import TreeSum
 from tillwatch.simulate import simulate
 
 
@@ -67,7 +66,7 @@ def peers(booster, width, threads, folder):
 
 def measure(table, rows):
     booster, matrix = fitted(rows)
-    ours = TreeSum(trees_of(booster))
+    ours = trees_of(booster)
     with tempfile.TemporaryDirectory() as folder:
         for size, threads, calls in ((1, 1, 2000), (rows, CORES, 1)):
             given, turned = matrix[-size:], np.ascontiguousarray(matrix[-size:].T)

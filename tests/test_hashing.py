@@ -29,3 +29,10 @@ def test_spellings_of_a_number_stay_apart_and_the_secret_matters():
 def test_a_text_hashes_alike_in_a_short_column_and_a_long_one(texts):
     short, long = (hash_keys(pl.Series(texts * n, dtype=pl.String), SECRET) for n in (1, 300))
     assert long[: len(texts)].tolist() == short.tolist()
+
+
+@given(st.lists(st.none() | st.text() | st.text("aAzZ@[`{9")), st.sampled_from([1, 300]))
+def test_lower_is_the_same_as_lowering_first(texts, times):
+    column = pl.Series(texts * times, dtype=pl.String)
+    expected = hash_keys(column.str.to_lowercase(), SECRET)
+    assert hash_keys(column, SECRET, lower=True).tolist() == expected.tolist()

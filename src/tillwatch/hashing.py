@@ -4,6 +4,8 @@ The hash is SipHash-2-4, so it is stable between versions and machines, and cann
 guessing without the secret.
 """
 
+import struct
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -20,26 +22,36 @@ FEW = 256  # values, for which Python is quicker than five calls to Polars
 LARGEST = Word(2**63 - 1)
 
 
-def hash_keys(values: pl.Series, secret: bytes) -> Hashes:
-    """Hash whole numbers or text. 123 and "123" hash alike; null and "" give `MISSING`."""
-    k0, k1 = np.frombuffer(secret, "<u8")
-    hashes = np.empty(len(values), np.int64)
-    if values.dtype.is_signed_integer() and values.dtype != pl.Int128:
+def hash_keys(values: pl.Series, secret: bytes, lower: bool = False) -> Hashes:
+    """Hash whole numbers or text, with `lower` as if in lower case.
+
+    123 and "123" hash alike; null and "" give `MISSING`.
+    """
+    hashes, kind = np.empty(len(values), np.int64), type(values.dtype)
+    if kind in (pl.Int8, pl.Int16, pl.Int32, pl.Int64):
         numbers = (values.fill_null(0) if values.has_nulls() else values).to_numpy()
-        _hash_numbers(np.ascontiguousarray(numbers, np.int64), k0, k1, hashes)
+        _hash_numbers(np.ascontiguousarray(numbers, np.int64), *_halves(secret), hashes)
         if values.has_nulls():
             hashes[values.is_null().to_numpy()] = MISSING
-    else:
-        joined, lengths = _end_to_end(values)
-        _hash_texts(np.frombuffer(joined, np.uint8), lengths, k0, k1, hashes)
+        return hashes
+    texts = values if kind is pl.String else values.cast(pl.String)
+    joined, lengths = _end_to_end(texts)
+    if lower and not joined.isascii():
+        joined, lengths = _end_to_end(texts.str.to_lowercase())
+    text = np.frombuffer(joined.lower() if lower else joined, np.uint8)
+    _hash_texts(text, lengths, *_halves(secret), hashes)
     return hashes
 
 
-def _end_to_end(values: pl.Series) -> tuple[bytes, NDArray[np.uint32]]:
-    if len(values) <= FEW and values.dtype == pl.String:
-        parts = [(text or "").encode() for text in values.to_list()]
+def _halves(secret: bytes) -> tuple[int, int]:
+    return struct.unpack("<qq", secret)
+
+
+def _end_to_end(texts: pl.Series) -> tuple[bytes, NDArray[np.uint32]]:
+    if len(texts) <= FEW:
+        parts = [(text or "").encode() for text in texts.to_list()]
         return b"".join(parts), np.array([len(part) for part in parts], np.uint32)
-    texts = values.cast(pl.String).fill_null("")
+    texts = texts.fill_null("")
     return texts.str.join("").cast(pl.Binary).item(), texts.str.len_bytes().to_numpy()
 
 
@@ -73,12 +85,12 @@ def _two_rounds(lanes: Lanes) -> Lanes:
 
 
 @inline
-def _start(k0: Word, k1: Word) -> Lanes:
+def _start(k0: int, k1: int) -> Lanes:
     return (
-        k0 ^ Word(0x736F6D6570736575),
-        k1 ^ Word(0x646F72616E646F6D),
-        k0 ^ Word(0x6C7967656E657261),
-        k1 ^ Word(0x7465646279746573),
+        Word(k0) ^ Word(0x736F6D6570736575),
+        Word(k1) ^ Word(0x646F72616E646F6D),
+        Word(k0) ^ Word(0x6C7967656E657261),
+        Word(k1) ^ Word(0x7465646279746573),
     )
 
 
@@ -95,13 +107,13 @@ def _finish(lanes: Lanes) -> np.int64:
 
 
 @inline
-def _hash_number(number: np.int64, k0: Word, k1: Word) -> np.int64:
+def _hash_number(number: np.int64, k0: int, k1: int) -> np.int64:
     """A number is its eight bytes and then 0xFF, which no UTF-8 text holds."""
     return _finish(_absorb(_absorb(_start(k0, k1), Word(number)), Word(9 << 56 | 0xFF)))
 
 
 @jit
-def _hash_numbers(numbers: NDArray[np.int64], k0: Word, k1: Word, hashes: Hashes) -> None:
+def _hash_numbers(numbers: NDArray[np.int64], k0: int, k1: int, hashes: Hashes) -> None:
     for i in range(len(numbers)):
         hashes[i] = _hash_number(numbers[i], k0, k1)
 
@@ -123,7 +135,7 @@ def _as_number(text: NDArray[np.uint8], start: int, end: int) -> tuple[bool, np.
 
 @jit
 def _hash_texts(
-    text: NDArray[np.uint8], lengths: NDArray[np.uint32], k0: Word, k1: Word, hashes: Hashes
+    text: NDArray[np.uint8], lengths: NDArray[np.uint32], k0: int, k1: int, hashes: Hashes
 ) -> None:
     end = 0
     for i in range(len(lengths)):

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Below this, handing work to another thread costs more than the work.
 ROWS_WORTH_A_THREAD = 2048
-WORKER = "tillwatch-worker"
+WORKER, AHEAD = "tillwatch-worker", "tillwatch-ahead"
 CACHED = "Compiling the fast loops for this machine. This happens once, and takes a while."
 NOT_CACHED = "Compiling the fast loops. To keep them, name a writable folder in NUMBA_CACHE_DIR."
 
@@ -61,7 +61,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     message, has_told = CACHED, False
 
     def on_start(self, compiling: Any) -> None:
-        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("tillwatch.")
+        is_ours = str(compiling.data["dispatcher"].py_func.__module__).startswith("tillwatch.")
         if is_ours and not self.has_told:
             self.has_told = True
             logging.getLogger("tillwatch").warning(self.message)
@@ -100,18 +100,18 @@ prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 
 
 @cache
-def _threads(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because a forked child inherits no threads."""
+def _threads(process: int, is_ahead: bool) -> ThreadPoolExecutor:
+    """A forked child inherits no threads, and work done ahead must not queue behind the rest."""
     return ThreadPoolExecutor(CORES, thread_name_prefix=WORKER)
 
 
 def together(tasks: Sequence[Callable[[], Result]], rows: int) -> list[Result]:
     """Run independent tasks on all cores."""
+    caller = threading.current_thread().name
     # A worker that waited for its own pool would wait for ever.
-    is_worker = threading.current_thread().name.startswith(WORKER)
-    if rows < ROWS_WORTH_A_THREAD or len(tasks) < 2 or is_worker:
+    if rows < ROWS_WORTH_A_THREAD or len(tasks) < 2 or caller.startswith(WORKER):
         return [task() for task in tasks]
-    pool = _threads(os.getpid())
+    pool = _threads(os.getpid(), caller.startswith(AHEAD))
     return [future.result() for future in [pool.submit(task) for task in tasks]]
 
 
@@ -124,7 +124,7 @@ def in_parts(work: Callable[[int, int], None], rows: int, cost: int = 1) -> None
 
 def one_ahead(items: Iterator[Result]) -> Iterator[Result]:
     """Make the next item while the caller works on this one, which fills its idle cores."""
-    with ThreadPoolExecutor(1, thread_name_prefix=WORKER) as thread:
+    with ThreadPoolExecutor(1, thread_name_prefix=AHEAD) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)

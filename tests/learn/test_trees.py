@@ -7,7 +7,6 @@ import pytest
 import xgboost
 
 from tillwatch.learn.booster import trees_of
-from tillwatch.learn.shapley import Explainer
 
 
 def boosted(depth, rows=3000):
@@ -27,7 +26,7 @@ def test_scores_and_contributions_equal_xgboosts(depth):
     margins = booster.predict(table, output_margin=True)
     np.testing.assert_allclose(trees.log_odds(matrix), margins, atol=1e-5)
     expected = booster.predict(table, pred_contribs=True)[:, :-1].T
-    np.testing.assert_allclose(Explainer(trees).contributions(matrix), expected, atol=1e-5)
+    np.testing.assert_allclose(trees.contributions(matrix), expected, atol=1e-5)
 
 
 def test_extreme_numbers_go_the_way_that_their_order_says():
@@ -46,9 +45,8 @@ def test_extreme_numbers_go_the_way_that_their_order_says():
 def test_one_event_alone_gets_the_same_bits_as_in_a_batch():
     matrix, _, booster = boosted(5)
     trees = trees_of(booster)
-    explainer = Explainer(trees)
     assert trees.log_odds(matrix[:, 70:71]) == trees.log_odds(matrix)[70]
-    alone, in_batch = explainer.contributions(matrix[:, 70:71]), explainer.contributions(matrix)
+    alone, in_batch = trees.contributions(matrix[:, 70:71]), trees.contributions(matrix)
     np.testing.assert_array_equal(alone[:, 0], in_batch[:, 70])
 
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tillwatch.console.events import Stored
 from tillwatch.console.rings import Ring, RingKey
+from tillwatch.windows.terms import Floats
 
-Floats = NDArray[np.float64]
 Point = tuple[float, float]  # in percent of the drawing, so that text keeps its size
 ROUNDS = 60
 # In pixels, for a drawing of about this size.

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from tillwatch.featurize.words import unique_names
-from tillwatch.hashing import MISSING, hash_keys
+from tillwatch.hashing import MISSING
 from tillwatch.ingest.outcomes import STOPPED
 from tillwatch.live.messages import LABELS, UNREACHABLE, VERDICT, Fields, rule_names, sentences
 from tillwatch.live.reader import IN_BASE_CURRENCY, Reader
@@ -77,7 +77,7 @@ class Reading:
         found: list[list[Link]] = [[] for _ in events]
         for name in names if events else ():
             key = self.keys[name]
-            hashes = hash_keys(key.derive(table[key.column]), self.model.secret.key)
+            hashes = key.hashes(table, self.model.secret.key)
             for own, one in zip(found, hashes.tolist(), strict=True):
                 if one != MISSING:
                     own.append(Link(name, one))

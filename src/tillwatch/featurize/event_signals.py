@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from tillwatch.featurize.signal import Signal
 from tillwatch.featurize.words import figure, lasting, noun, unique_names
 from tillwatch.spec import Spec
+from tillwatch.windows.terms import Floats
 
-Floats = NDArray[np.float64]
 DAY = 86400
 THURSDAY = 3  # days after Monday; 1970 began on one
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

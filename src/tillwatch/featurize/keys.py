@@ -9,6 +9,7 @@ import polars as pl
 
 from tillwatch import identity
 from tillwatch.featurize.words import noun, unique_names
+from tillwatch.hashing import Hashes, hash_keys
 from tillwatch.spec import Spec
 
 Derive = Callable[[pl.Series], pl.Series]
@@ -25,14 +26,18 @@ class Key:
     # A plain key has no features of its own unless the spec asks for them.
     kind: str
 
+    def hashes(self, table: pl.DataFrame, secret: bytes) -> Hashes:
+        values = table.get_column(self.column)
+        if self.derive is _folded and not values.dtype.is_float():
+            return hash_keys(values, secret, lower=True)  # the same, with no column in between
+        return hash_keys(self.derive(values), secret)
+
 
 def _folded(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         return _millionths(values)
     if values.dtype.is_integer():
         return values
-    if (texts := _few_and_plain(values)) is not None:
-        return pl.Series(values.name, [text and text.lower() for text in texts], pl.String)
     return values.cast(pl.String).str.to_lowercase()
 
 

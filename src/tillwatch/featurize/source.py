@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tillwatch.featurize.keys import Key
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.statements import Knowledge, Statements
-from tillwatch.hashing import hash_keys
 from tillwatch.ingest import Events
 from tillwatch.jit import together
 from tillwatch.spec import Spec
@@ -44,8 +42,7 @@ class Source:
             times = events.table[column].to_physical()
             self.time: Ints = times.to_numpy()
             if not times.is_sorted():
-                self.order = np.argsort(self.time, kind="stable")
-                self.time = self.time[self.order]
+                self.order, self.time = _in_order(self.time)
         else:
             self.time = np.zeros(len(events.table), np.int64)
         self.is_timed = column is not None
@@ -90,8 +87,12 @@ class Source:
         truth[self.mature(until) :] = UNKNOWN
         return truth
 
+    @cached_property
+    def _table(self) -> pl.DataFrame:
+        return self.events.table if self.order is None else self.events.table.rechunk()[self.order]
+
     def table(self, events: slice | Ints) -> pl.DataFrame:
-        return self.events.table[events if self.order is None else self.order[events]]
+        return self._table[events]
 
     def amounts(self, events: slice | Ints) -> NDArray[np.float64]:
         return amounts_of(self.events.spec, self.table(events))
@@ -109,6 +110,20 @@ class Source:
         return encode(plan, self.table(rows), self.time[rows], verdicts, self.secret)
 
 
+def _in_order(time: Ints) -> tuple[Ints, Ints]:
+    """A stable argsort, and the sorted times. Sorting plain numbers is many times quicker."""
+    row_bits, since = len(time).bit_length(), time - time.min()
+    dropped = max(int(since.max()).bit_length() + row_bits - 63, 0)
+    order = since >> dropped << row_bits | np.arange(len(time))
+    order.sort()
+    order &= (1 << row_bits) - 1
+    time = time.take(order)
+    if pl.Series(time).is_sorted():
+        return order, time
+    rest = np.argsort(time, kind="stable")  # quick, as only close neighbours are out of order
+    return order[rest], time[rest]
+
+
 def amounts_of(spec: Spec, table: pl.DataFrame) -> NDArray[np.float64]:
     """NaN where there is none."""
     column = spec.column("amount")
@@ -121,9 +136,7 @@ def slices(rows: int, plan: Plan) -> Iterator[slice]:
 
 
 def encode(plan: Plan, table: pl.DataFrame, time: Ints, verdicts: Marks, secret: bytes) -> Chunk:
-    def hashed(key: Key) -> Ints:
-        return hash_keys(key.derive(table.get_column(key.column)), secret)
-
-    hashes = together([partial(hashed, key) for key in plan.keys.values()], len(table))
+    hashing = [partial(key.hashes, table, secret) for key in plan.keys.values()]
+    hashes = together(hashing, len(table))
     values = {name: value.compute(table) for name, value in plan.values.items()}
     return Chunk(time, dict(zip(plan.keys, hashes, strict=True)), values, verdicts)

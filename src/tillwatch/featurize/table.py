@@ -3,6 +3,8 @@
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -13,10 +15,10 @@ from tillwatch.featurize.groups import fill_out_of_fold
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.source import Batch, Source
 from tillwatch.featurize.timeline import Timeline
-from tillwatch.jit import one_ahead
+from tillwatch.jit import in_parts, one_ahead
 from tillwatch.progress import Progress, silent
 from tillwatch.windows.memory import in_small_pages
-from tillwatch.windows.terms import Matrix
+from tillwatch.windows.terms import Ints, Matrix
 
 PAGE = mmap.PAGESIZE // 4  # features in a page of memory
 
@@ -52,11 +54,20 @@ def table_of(plan: Plan, part: Source, matrix: Matrix, with_ids: bool) -> pl.Dat
     table = part.events.table
     ids = [name for name in plan.spec.having("id") if name in table.columns and with_ids]
     columns = [table[name] for name in ids if name not in plan.names]
-    for name, values in zip(plan.names, matrix, strict=False):
-        if part.order is not None:
-            values[:] = values[part.numbers]
-        columns.append(pl.Series(name, values))
+    rows = matrix[: len(plan.names)]
+    columns += map(pl.Series, plan.names, rows if part.order is None else _at(part.numbers, rows))
     return pl.DataFrame(columns).fill_nan(None)
+
+
+def _at(places: Ints, matrix: Matrix) -> Iterator[Matrix]:
+    """Each row's values at these places, written over the row before to save memory."""
+
+    def take(row: Matrix, into: Matrix, start: int, end: int) -> None:
+        row.take(places[start:end], out=into[start:end], mode="clip")
+
+    for into, row in pairwise([np.empty(len(places), matrix.dtype), *matrix]):
+        in_parts(partial(take, row, into), len(places))
+        yield into
 
 
 def _matrix(builder: Builder, part: Source, note: Callable[[int], None]) -> Matrix:

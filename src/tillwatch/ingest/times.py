@@ -16,7 +16,10 @@ MOMENT = pl.Datetime("us", "UTC")
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
-ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC| ?[+-]\d\d:?\d\d)?")
+ISO = re.compile(
+    r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC| (?=[+-]))?([+-]\d\d(?::?\d\d)?)?"
+)
+FIXED_FRACTIONS = {0: "", 4: ".%3f", 7: ".%6f", 10: ".%9f"}  # by their length
 HALF_DAY = r"(?i:(?<half>[ap])\.? ?m\b\.?)"
 WRITTEN = (
     r"^(?<day>.{6,40}?)(?:(?:[T_:]|,? +(?:at |às |um |- )?)"
@@ -58,13 +61,22 @@ def _from_iso(texts: pl.Series, zone: str) -> Parsed | None:
     shape = ISO.fullmatch(str(texts.first(ignore_nulls=True)))
     if shape is None:
         return None
-    ending = shape[3] or ""
-    offset = ending not in ("", "Z", " UTC")
-    form = f"%Y-%m-%d{shape[1]}%H:%M:%S{'%.f' if shape[2] else ''}{'%#z' if offset else ending}"
-    times = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    if times.null_count() > texts.null_count():
+    between, fraction, ending, offset = shape.groups("")
+    clocks = texts.str.head(-len(offset)) if offset else texts
+    # Polars is eight times as quick with a form of fixed length and no offset.
+    for decimals in dict.fromkeys([FIXED_FRACTIONS.get(len(fraction), "%.f"), "%.f"]):
+        form = f"%Y-%m-%d{between}%H:%M:%S{decimals}{ending}"
+        local = clocks.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        if local.null_count() == texts.null_count():
+            break
+    else:
         return None
-    parsed = Parsed(times) if offset else _from_local(times, "UTC" if ending else zone)
+    if offset:
+        parsed = _from_zones(local.dt.epoch("us"), texts.str.tail(len(offset)), zone)
+        if parsed.values.null_count() > texts.null_count():
+            return None
+    else:
+        parsed = _from_local(local, "UTC" if ending else zone)
     return parsed if parsed.values.is_between(EARLIEST, LATEST).all() else None
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from tillwatch.learn.formulas import FORMULAS, Formula
 from tillwatch.learn.preparation import Preparation
-from tillwatch.learn.trees import Floats, Singles
-from tillwatch.windows.terms import Arrays, Matrix
+from tillwatch.windows.terms import Arrays, Floats, Matrix, Singles
 
 # A share of 0 or 1, or beyond, is not certainty. It counts as this much of the rarer class's share.
 FLOOR = 0.1

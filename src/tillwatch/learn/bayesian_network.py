@@ -13,8 +13,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from tillwatch.learn.margins import ByLogOdds
-from tillwatch.learn.trees import Floats, Singles
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints, Singles
 
 NO_PARENT = -1
 Move = dict[int, int]  # the new parent of each node that changes

@@ -16,9 +16,9 @@ from tillwatch.jit import CORES
 from tillwatch.learn.booster import trees_of
 from tillwatch.learn.calibration import Blend
 from tillwatch.learn.lessons import Lesson, Note, side_by_side, thinned
-from tillwatch.learn.scorers import Scorer, TreeSum
-from tillwatch.learn.trees import LARGEST, Floats, Singles, Trees
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.learn.scorers import Scorer
+from tillwatch.learn.trees import LARGEST, Trees
+from tillwatch.windows.terms import Floats, Ints, Matrix, Singles
 
 SHARED = {
     "objective": "binary:logistic",
@@ -79,7 +79,7 @@ class Committee:
     def scorer(self, blend: Blend) -> tuple[Scorer, Ints]:
         trees = self.blended(blend)
         used = trees.used.astype(np.int64) if len(trees.used) else np.zeros(1, np.int64)
-        return TreeSum(trees.reading(np.searchsorted(used, np.arange(used[-1] + 1)))), used
+        return trees.reading(np.searchsorted(used, np.arange(used[-1] + 1))), used
 
     def blended(self, blend: Blend) -> Trees:
         slopes = blend.weights.copy()

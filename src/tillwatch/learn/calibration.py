@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tillwatch.learn.trees import Floats
+from tillwatch.windows.terms import Floats
 
 # The prior's precision for each weight and for the shift. An even average of boosters is nearly
 # right already, so a few frauds move it only a little, and thousands as far as they like.

@@ -9,7 +9,7 @@ from tillwatch.learn.boosting import fit_each
 from tillwatch.learn.calibration import Blend
 from tillwatch.learn.lessons import Lesson
 from tillwatch.learn.margins import ByLogOdds, ByMargin
-from tillwatch.learn.trees import Floats
+from tillwatch.windows.terms import Floats
 
 
 class LeastSquares(ByMargin):

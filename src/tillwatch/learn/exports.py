@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tillwatch.learn.formulas import Forest, Kernel, Neighbours, Network, Quadratic, rounded
-from tillwatch.learn.trees import Floats, Singles, Trees
+from tillwatch.learn.trees import Trees
+from tillwatch.windows.terms import Floats, Singles
 
 
 def of_logistic(model: Any, rows: Singles, fraud: np.ndarray) -> Quadratic:

@@ -4,17 +4,16 @@ None multiplies matrices, because BLAS rounds an event differently in batches of
 """
 
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tillwatch.jit import in_parts, inline, jit
-from tillwatch.learn.shapley import Explainer
-from tillwatch.learn.trees import Floats, Singles, Trees
+from tillwatch.learn.trees import Trees
 from tillwatch.learn.walks import sampled_shapley
-from tillwatch.windows.terms import Arrays
+from tillwatch.windows.terms import Arrays, Floats, Singles
 
 Points = NDArray[np.int8]
 # Rows that a learner must remember are rounded to this many steps in a standard deviation. They
@@ -77,7 +76,7 @@ class Forest(Formula):
         return self.trees.log_odds(rows.T)
 
     def contributions(self, rows: Singles, typical: Singles) -> Floats:
-        return self._explainer.contributions(rows.T).T
+        return self.trees.contributions(rows.T).T
 
     def is_sound(self, columns: int) -> bool:
         return self.trees.is_sound(columns)
@@ -88,10 +87,6 @@ class Forest(Formula):
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         return cls(Trees(**arrays))
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self.trees)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from tillwatch.learn import exports
 from tillwatch.learn.formulas import Formula
 from tillwatch.learn.names import DEFAULT
-from tillwatch.learn.trees import Singles
+from tillwatch.windows.terms import Singles
 
 SEEDED = {"random_state": 0}
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from tillwatch.errors import InputError
 from tillwatch.jit import CORES
-from tillwatch.learn.trees import Floats
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 Result = TypeVar("Result")
 Note = Callable[[float], None]  # is told the share of the work that is done

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from tillwatch.learn.margins import ByMargin
-from tillwatch.learn.trees import Floats
+from tillwatch.windows.terms import Floats
 
 FIRST_DAMPING, DAMPING_FACTOR, MOST_DAMPING = 1.0, 10.0, 1e10
 # One row in this many is kept back, and fitting stops after this many steps that do not help them.

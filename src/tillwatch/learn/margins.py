@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from tillwatch.learn.trees import Floats
+from tillwatch.windows.terms import Floats
 
 
 class ByMargin(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

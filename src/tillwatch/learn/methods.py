@@ -16,9 +16,8 @@ from tillwatch.learn.lessons import CannotRun, Lesson, Note, side_by_side
 from tillwatch.learn.names import DEFAULT, LEARNER_TITLES, NONE, RESAMPLER_TITLES, STACK
 from tillwatch.learn.preparation import Preparation
 from tillwatch.learn.resamplers import RESAMPLERS
-from tillwatch.learn.trees import Floats
 from tillwatch.spec.names import suggestion
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 
 class Fit(Protocol):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tillwatch.learn.lessons import CannotRun
-from tillwatch.learn.trees import LARGEST, Floats, Singles
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.learn.trees import LARGEST
+from tillwatch.windows.terms import Floats, Ints, Matrix, Singles
 
 # In standard deviations. One absurd amount must not outvote every other feature.
 FARTHEST = 7.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from tillwatch.learn.lessons import CannotRun
 from tillwatch.learn.names import NONE
-from tillwatch.learn.trees import Singles
+from tillwatch.windows.terms import Singles
 
 NEIGHBOURS = 5
 ANY_NUMBER = 2**62

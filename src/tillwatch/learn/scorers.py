@@ -1,13 +1,10 @@
 """What a trained model scores with, and the table of the kinds that a model folder can hold."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
 from tillwatch.learn.advisers import Panel
-from tillwatch.learn.shapley import Explainer
-from tillwatch.learn.trees import Floats, Trees
-from tillwatch.windows.terms import Arrays, Matrix
+from tillwatch.learn.trees import Trees
+from tillwatch.windows.terms import Arrays, Floats, Matrix
 
 
 class Scorer(Protocol):
@@ -30,30 +27,4 @@ class Scorer(Protocol):
     def from_arrays(cls, arrays: Arrays) -> Self: ...
 
 
-@dataclass(frozen=True)
-class TreeSum:
-    kind: ClassVar[str] = "trees"
-    trees: Trees
-
-    def log_odds(self, matrix: Matrix) -> Floats:
-        return self.trees.log_odds(matrix)
-
-    def contributions(self, matrix: Matrix) -> Floats:
-        return self._explainer.contributions(matrix)
-
-    def is_sound(self, features: int) -> bool:
-        return self.trees.is_sound(features)
-
-    def arrays(self) -> Arrays:
-        return self.trees.arrays()
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(Trees(**arrays))
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self.trees)
-
-
-SCORERS: dict[str, type[Scorer]] = {TreeSum.kind: TreeSum, Panel.kind: Panel}
+SCORERS: dict[str, type[Scorer]] = {Trees.kind: Trees, Panel.kind: Panel}

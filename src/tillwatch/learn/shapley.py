@@ -8,12 +8,15 @@ down the tree builds the products, and one sweep up shares them out.
 """
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tillwatch.jit import in_parts, in_place, inline, jit
-from tillwatch.learn.trees import Floats, Singles, Trees
-from tillwatch.windows.terms import Ints, Marks, Matrix, Rows
+from tillwatch.windows.terms import Floats, Ints, Marks, Matrix, Rows, Singles
+
+if TYPE_CHECKING:
+    from tillwatch.learn.trees import Trees
 
 Index = np.uint64  # unsigned, so that Numba need not allow for counting from the end
 
@@ -27,7 +30,7 @@ COST_IN_ROWS = 64
 
 
 class Explainer:
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: "Trees") -> None:
         earlier, share, before = _edges(trees.child, trees.feature, trees.cover)
         self._tables = _tables(trees, share[:, None], before[:, None])
         nodes = np.flatnonzero(~trees.is_leaf)
@@ -56,7 +59,7 @@ class Explainer:
             _share_out(*self._walk, table, events[start:end], products, cases, out[start:end])
 
 
-def _tables(trees: Trees, z: Floats, z_before: Floats) -> Singles:
+def _tables(trees: "Trees", z: Floats, z_before: Floats) -> Singles:
     """By sweep, edge and case: the factor of the product at each point, then the credits."""
     sweeps = max(1, -(-trees.depth // (2 * POINTS)))
     points, weights = np.polynomial.legendre.leggauss(sweeps * POINTS)

@@ -1,25 +1,18 @@
-"""A sum of decision trees as plain arrays, and the loop that scores with it."""
+"""A sum of decision trees as plain arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tillwatch.jit import ROWS_WORTH_A_THREAD, in_parts, in_place, inline, jit
-from tillwatch.windows.terms import Arrays, Ints, Matrix, Rows
+from tillwatch.learn.descent import Descent
+from tillwatch.learn.shapley import Explainer
+from tillwatch.windows.terms import Arrays, Floats, Ints, Matrix, Rows, Singles
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
 LARGEST = np.finfo(np.float32).max
-MAGNITUDE, INFINITY = 2**31 - 1, 0x7F800000  # in the bits of a float
-# Of a node: where to read the ranked event, the threshold's rank, and the left child.
-PLACE, RANK, CHILD = range(3)
-UNREACHED = 2**32 - 1
-TEAM, BLOCK = 8, 256  # trees and events
-COST_IN_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +23,7 @@ class Trees:
     A leaf is its own child. The sum of the leaves reached is the log-odds of fraud.
     """
 
+    kind: ClassVar[str] = "trees"
     roots: Rows
     child: Rows
     feature: Rows
@@ -41,12 +35,16 @@ class Trees:
     def arrays(self) -> Arrays:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(**arrays)
+
     @cached_property
     def is_leaf(self) -> NDArray[np.bool_]:
         return np.equal(self.child, np.arange(len(self.child)))
 
     @cached_property
-    def _depths(self) -> Ints:
+    def depths(self) -> Ints:
         levels, nodes = np.zeros(len(self.child), np.int64), self.roots
         while len(parents := nodes[~self.is_leaf[nodes]]):
             nodes = np.concatenate([self.child[parents], self.child[parents] + 1])
@@ -55,7 +53,7 @@ class Trees:
 
     @property
     def depth(self) -> int:
-        return int(self._depths.max())
+        return int(self.depths.max())
 
     @property
     def used(self) -> Rows:
@@ -99,87 +97,15 @@ class Trees:
         return replace(self, feature=np.where(self.is_leaf, 0, moved).astype(np.uint32))
 
     def log_odds(self, matrix: Matrix) -> Floats:
-        bits, events = np.ascontiguousarray(matrix, np.float32).view(np.int32), matrix.shape[1]
-        out = np.empty(events)
-        if events < ROWS_WORTH_A_THREAD // COST_IN_ROWS:
-            _sum_leaves(*self._walk, bits, out, 0, events)
-        else:
-            in_parts(partial(_sum_leaves, *self._walk, bits, out), events, COST_IN_ROWS)
-        return out
+        return self._descent.sums(matrix)
+
+    def contributions(self, matrix: Matrix) -> Floats:
+        return self._explainer.contributions(matrix)
 
     @cached_property
-    def _walk(self) -> tuple[Rows, Ints, Rows, Floats]:
-        """The roots in teams of like depth, each team's depth, the nodes, and their values.
+    def _descent(self) -> Descent:
+        return Descent(self)
 
-        A leaf has a rank that nothing reaches. One more leaf, worth nothing, fills the last team.
-        """
-        order, blank = np.argsort(-self._depths, kind="stable"), len(self.child)
-        teams = np.append(self.roots[order], [blank] * (-len(order) % TEAM)).reshape(-1, TEAM)
-        nodes = np.empty((3, blank + 1), np.uint32)
-        nodes[PLACE, :-1] = np.where(self.is_leaf, 0, 2 * self.feature + self.missing_right)
-        ranks = _rank(self.threshold.view(np.int32).astype(np.int64))
-        nodes[RANK, :-1], nodes[CHILD, :-1] = np.where(self.is_leaf, UNREACHED, ranks), self.child
-        nodes[:, -1] = 0, UNREACHED, blank
-        return teams.astype(np.uint32), self._depths[order[::TEAM]], nodes, np.append(self.value, 0)
-
-
-def _rank(bits: Any) -> Any:
-    """From the bits of floats, whole numbers above 0 in the same order."""
-    sign = bits >> 31
-    return ((bits & MAGNITUDE) ^ sign) - sign + 2**31
-
-
-_rank_inside = inline(_rank)
-
-
-@inline
-def _rank_events(bits: NDArray[np.int32], start: int, ranks: Rows) -> None:
-    """Each feature twice: with a missing value as the lowest number, and as the highest."""
-    for feature in range(len(bits)):
-        for event in range(len(ranks)):
-            own = np.int64(bits[feature, np.uint64(start + event)])
-            is_missing, rank = own & MAGNITUDE > INFINITY, _rank_inside(own)
-            ranks[event, 2 * feature] = 0 if is_missing else rank
-            ranks[event, 2 * feature + 1] = UNREACHED - 1 if is_missing else rank
-
-
-@inline
-def _down(nodes: Rows, event: Rows, node: np.uint32) -> np.uint32:
-    goes_right = event[nodes[PLACE, node]] >= nodes[RANK, node]
-    return np.uint32(nodes[CHILD, node] + np.uint32(goes_right))
-
-
-@in_place
-def _add_team(team: Rows, depth: int, nodes: Rows, value: Floats, ranks: Rows, out: Floats) -> None:
-    """Eight trees step together, in registers and with no branch, so their steps overlap."""
-    for i in range(len(ranks)):
-        event = ranks[i]
-        a, b, c, d, e, f, g, h = team
-        for _ in range(depth):
-            a, b = _down(nodes, event, a), _down(nodes, event, b)
-            c, d = _down(nodes, event, c), _down(nodes, event, d)
-            e, f = _down(nodes, event, e), _down(nodes, event, f)
-            g, h = _down(nodes, event, g), _down(nodes, event, h)
-        half = (value[a] + value[b]) + (value[c] + value[d])
-        out[i] += half + ((value[e] + value[f]) + (value[g] + value[h]))
-
-
-@jit
-def _sum_leaves(
-    teams: Rows,
-    depths: Ints,
-    nodes: Rows,
-    value: Floats,
-    bits: NDArray[np.int32],
-    out: Floats,
-    start: int,
-    end: int,
-) -> None:
-    """A team takes a block of events in turn, so that its nodes stay in the nearest cache."""
-    room = np.zeros((min(BLOCK, end - start), 2 * len(bits) + 1), np.uint32)
-    out[start:end] = 0
-    for first in range(start, end, BLOCK):
-        ranks = room[: min(BLOCK, end - first)]
-        _rank_events(bits, first, ranks)
-        for team in range(len(teams)):
-            _add_team(teams[team], depths[team], nodes, value, ranks, out[first:])
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self)

@@ -10,8 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from tillwatch.learn.trees import Floats, Singles
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints, Singles
 
 ORDERS = 6
 NUMBERS_AT_ONCE = 2**21

@@ -41,7 +41,7 @@ def erase(model: Model, database: Database, column: str, value: str) -> Erased:
     own = next((key for key in keys.values() if key.column == name), None)
 
     def hashes(table: pl.DataFrame, key: Key | None) -> Ints:
-        return hash_keys(key.derive(table[key.column]) if key else table[name], secret)
+        return key.hashes(table, secret) if key else hash_keys(table[name], secret)
 
     [wanted] = hashes(reader.table([{name: reader.typed(name, value)}]), own)
     if wanted == MISSING:

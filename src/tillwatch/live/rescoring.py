@@ -8,11 +8,10 @@ import numpy as np
 from tillwatch.featurize.source import Source, slices
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.learn.calibration import probability
-from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.engine import Engine
 from tillwatch.model.scoring import stretches_of
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 
 @dataclass(frozen=True)

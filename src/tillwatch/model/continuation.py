@@ -77,7 +77,7 @@ class Continuation:
         """The `kept` rows of the ledger, and the part's events from `old` on."""
         ledger, numbers = self.history.events, np.arange(len(part))
         fresh = numbers[(twins < 0) & (numbers >= old)]
-        merged = Chunk.joined([ledger[_sliced(kept)], chunk[_sliced(fresh)]])
+        merged = Chunk.joined([ledger[sliced(kept)], chunk[sliced(fresh)]])
         places = np.arange(len(merged))
         if not pl.Series(merged.time).is_sorted():
             order = np.argsort(merged.time, kind="stable")
@@ -140,9 +140,10 @@ class Continuation:
             )
 
 
-def _sliced(rows: Ints) -> slice | Ints:
-    """Rising rows, as a slice where that saves a copy."""
-    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
+def sliced(rows: Ints) -> slice | Ints:
+    """As a slice, where that saves a copy."""
+    is_run = len(rows) and (np.diff(rows) == 1).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if is_run else rows
 
 
 def twins_of(history: History, plan: Plan, source: Source, chunk: Chunk) -> Ints:

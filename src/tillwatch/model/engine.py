@@ -10,13 +10,12 @@ from tillwatch.featurize.builder import Builder
 from tillwatch.featurize.source import amounts_of
 from tillwatch.learn.calibration import probability
 from tillwatch.learn.scorers import Scorer
-from tillwatch.learn.trees import Floats
 from tillwatch.model.additions import BothBuilders
 from tillwatch.model.reasons import SEPARATOR, Reasons
 from tillwatch.policy.costs import APPROVE, Actions, Policy
 from tillwatch.policy.rules import Rules
 from tillwatch.windows import Chunk
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 UNTRAINED = "no rule or list decided, and no model is trained yet"
 

@@ -10,21 +10,22 @@ import polars as pl
 
 from tillwatch.featurize.source import Source, slices
 from tillwatch.featurize.timeline import Timeline
-from tillwatch.model.continuation import Continuation, Stretch
+from tillwatch.jit import one_ahead
+from tillwatch.model.continuation import Continuation, Stretch, sliced
 from tillwatch.model.engine import Decisions, Engine
 from tillwatch.model.history import History, fingerprints
 from tillwatch.model.reasons import SEPARATOR
 from tillwatch.policy.costs import DECISIONS
 from tillwatch.progress import Progress
 from tillwatch.windows import Reports
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Ints, Matrix
 
 if TYPE_CHECKING:
     from tillwatch.model.model import Model
 
 
 class Results:
-    """What was decided for the events of one part."""
+    """What was decided for the events of one part, by their input row."""
 
     def __init__(self, part: Source) -> None:
         self.part = part
@@ -33,22 +34,23 @@ class Results:
         self.matched: dict[int, str] = {}
 
     def take(self, events: Ints, decided: Decisions) -> None:
-        self.scores[events], self.actions[events] = decided.scores, decided.actions
-        self.told.update(zip(events[decided.explained].tolist(), decided.reasons, strict=True))
-        self.matched |= {events[at]: SEPARATOR.join(names) for at, names in decided.rules.items()}
+        rows = events if self.part.order is None else self.part.order[events]
+        self.scores[rows], self.actions[rows] = decided.scores, decided.actions
+        self.told.update(zip(rows[decided.explained].tolist(), decided.reasons, strict=True))
+        self.matched |= {rows[at]: SEPARATOR.join(names) for at, names in decided.rules.items()}
 
     def table(self, with_rules: bool) -> pl.DataFrame:
-        """In input order. It has `id` only where the events have one."""
-        events, numbers = self.part.events, self.part.numbers
+        """It has `id` only where the events have one."""
+        events, rows = self.part.events, len(self.part)
         ids = events.table.get_column(events.spec.column("id") or "\0", default=None)
         table = {} if ids is None else {"id": ids}
         table |= {
-            "score": pl.Series(self.scores[numbers]),
-            "decision": pl.Series(DECISIONS).gather(self.actions[numbers]),
-            "reasons": _column_of(self.told, numbers),
+            "score": pl.Series(self.scores),
+            "decision": pl.Series(DECISIONS).gather(self.actions),
+            "reasons": _column_of(self.told, rows),
         }
         if with_rules:
-            table["rules"] = _column_of(self.matched, numbers)
+            table["rules"] = _column_of(self.matched, rows)
         return pl.DataFrame(table)
 
 
@@ -115,24 +117,24 @@ def stretches_of(
 
 def _decide(engine: Engine, stretch: Stretch, results: Results, explain: bool) -> Iterator[float]:
     """Yields the share that is done."""
-    windows, reports = engine.builder.windows, stretch.reports
-    windows.report(replace(reports, event=reports.event + windows.events))
-    for rows in slices(len(stretch.chunk), engine.builder.plan):
+    builder, reports = engine.builder, stretch.reports
+    builder.windows.report(replace(reports, event=reports.event + builder.windows.events))
+
+    def with_features(rows: slice) -> tuple[slice, Ints | None, pl.DataFrame, Matrix]:
+        scored = stretch.scored[rows]
+        wanted = None if scored.min() >= 0 else np.flatnonzero(scored >= 0)
+        table = results.part.table(sliced(scored[scored >= 0]))
+        return rows, wanted, table, builder.step(stretch.chunk[rows], table, wanted)
+
+    batches = map(with_features, slices(len(stretch.chunk), builder.plan))
+    for rows, wanted, table, matrix in one_ahead(batches):
         yield rows.start / len(stretch.chunk)
-        wanted = np.flatnonzero(stretch.scored[rows] >= 0)
-        if not len(wanted):
-            engine.builder.advance(stretch.chunk[rows])
-            continue
-        own = stretch.scored[rows][wanted]
-        is_all = len(wanted) == rows.stop - rows.start
-        table = results.part.table(own)
-        results.take(
-            own, engine.step(stretch.chunk[rows], table, None if is_all else wanted, explain)
-        )
+        if len(table):
+            decided = engine.decide(stretch.chunk[rows], table, wanted, matrix, explain)
+            results.take(stretch.scored[rows][slice(None) if wanted is None else wanted], decided)
 
 
-def _column_of(texts: dict[int, str], events: Ints) -> pl.Series:
-    """The text of each of these events, or null."""
-    places = np.full(len(events), len(texts))
-    places[np.fromiter(texts, np.int64, len(texts))] = np.arange(len(texts))
-    return pl.Series([*texts.values(), None], dtype=pl.String).gather(places[events])
+def _column_of(texts: dict[int, str], rows: int) -> pl.Series:
+    """The text of each row, or null."""
+    column = pl.Series(dtype=pl.String).clear(rows)
+    return column.scatter(sorted(texts), [texts[row] for row in sorted(texts)]) if texts else column

@@ -15,7 +15,6 @@ from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.words import counted, figure, percent
 from tillwatch.ingest.log import quoted
 from tillwatch.ingest.times import DAY
-from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.history import History
 from tillwatch.monitor.findings import Figure, Finding, Health, Shift
@@ -23,7 +22,7 @@ from tillwatch.monitor.traffic import Traffic
 from tillwatch.policy.costs import APPROVE
 from tillwatch.studies.baseline import EMPTY, Baseline, Sample, Series, shares, stability_index
 from tillwatch.studies.examples import Flags
-from tillwatch.windows.terms import Ints, Marks
+from tillwatch.windows.terms import Floats, Ints, Marks
 
 LARGE_SHIFT, TIMES_USUAL, CHANCE_OF_NOISE = 0.2, 2, 0.001
 FEWEST_IN_A_HALF = 50

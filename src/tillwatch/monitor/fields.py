@@ -6,7 +6,7 @@ import numpy as np
 
 from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.words import lasting, moment, percent
-from tillwatch.hashing import MISSING, hash_keys
+from tillwatch.hashing import MISSING
 from tillwatch.ingest.log import quoted
 from tillwatch.model import Model
 from tillwatch.monitor.findings import Finding
@@ -41,7 +41,7 @@ def bursts(model: Model, usual: Usual | None, traffic: Traffic) -> Iterator[Find
     actors = {name: (BURST, 0.0) for name, key in keys.items() if key.kind == "actor"}
     found = []
     for name, (window, largest) in (usual.bursts if usual else actors).items():
-        hashes = hash_keys(keys[name].derive(table[keys[name].column]), model.secret.key)
+        hashes = keys[name].hashes(table, model.secret.key)
         limit = _limit(largest) if usual else LARGE_BURST
         counts = _counts(hashes, time, window) * (time >= traffic.bursts_since)
         over = np.flatnonzero(counts > limit)

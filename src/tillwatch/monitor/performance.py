@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tillwatch.featurize.words import counted, lasting, moment, percent
-from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.monitor.findings import Figure, Finding, Health
 from tillwatch.monitor.traffic import Decided
@@ -20,7 +19,7 @@ from tillwatch.studies.baseline import Usual
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.rates import Rate, Rates
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 # How many times the usual rate, and how many standard deviations from it.
 RISE, FALL, SILENCE = (1.5, 3.5), (1 / 1.5, 4.0), (0.1, 5.5)

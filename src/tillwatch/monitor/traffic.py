@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest.times import DAY
-from tillwatch.learn.trees import Floats
 from tillwatch.live import standing
 from tillwatch.live.layout import matrix_of
 from tillwatch.live.messages import OWN, TIMEOUT, VERDICT
@@ -23,7 +22,7 @@ from tillwatch.store import frames, log
 from tillwatch.studies.baseline import Sample
 from tillwatch.studies.examples import Flags
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
-from tillwatch.windows.terms import Ints, Marks
+from tillwatch.windows.terms import Floats, Ints, Marks
 
 # Drift is judged on whole days: as few as hold this many events, but no more than four weeks
 # unless they hold very few.

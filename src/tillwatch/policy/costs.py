@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from tillwatch.ingest.defaults import REVIEW_ACCURACY
 from tillwatch.spec import Economics
+from tillwatch.windows.terms import Floats
 
-Floats = NDArray[np.float64]
 Actions = NDArray[np.uint8]
 
 DECISIONS = ("approve", "review", "decline")

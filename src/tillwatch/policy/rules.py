@@ -16,15 +16,14 @@ from tillwatch.errors import InputError
 from tillwatch.featurize.keys import Key
 from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.featurize.sentences import Say, sentence
-from tillwatch.hashing import hash_keys
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.conditions import Condition, parse
-from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE, REVIEW, Actions, Floats
+from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE, REVIEW, Actions
 from tillwatch.policy.lists import Entry, Lookup, listed_key
 from tillwatch.policy.vocabulary import SCORE, Vocabulary
 from tillwatch.spec import Rule
 from tillwatch.windows import Chunk
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 Flags = NDArray[np.bool_]
 LISTS = {"block": DECLINE, "allow": APPROVE}
@@ -134,7 +133,7 @@ class Rules:
     ) -> Ints:
         if name in chunk.keys:
             return chunk.keys[name][rows]
-        return hash_keys(key.derive(table[key.column]), self._secret)
+        return key.hashes(table, self._secret)
 
     def _frame(
         self, names: set[str], table: pl.DataFrame, matrix: Matrix, scores: Floats, events: Ints

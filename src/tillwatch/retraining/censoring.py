@@ -13,13 +13,12 @@ import polars as pl
 
 from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.statements import Knowledge
-from tillwatch.learn.trees import Floats
 from tillwatch.live.messages import TIMEOUT
 from tillwatch.policy.costs import APPROVE, Policy
 from tillwatch.retraining.gathering import Gathered
 from tillwatch.studies.examples import Examples, Flags
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN, Reports
-from tillwatch.windows.terms import Ints, Marks
+from tillwatch.windows.terms import Floats, Ints, Marks
 
 # With this many mature events let through, they count for as much as the scores do.
 HALF_TRUST = 30

@@ -12,7 +12,6 @@ import numpy as np
 
 from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.words import counted, moment, percent
-from tillwatch.learn.trees import Floats
 from tillwatch.policy.costs import DECLINE, REVIEW, Actions, Policy
 from tillwatch.retraining.censoring import Censoring
 from tillwatch.retraining.gathering import Gathered
@@ -20,6 +19,7 @@ from tillwatch.studies.examples import Flags
 from tillwatch.studies.figures import Judged, economic_efficiency
 from tillwatch.studies.findings import buyers_of
 from tillwatch.windows import FRAUD
+from tillwatch.windows.terms import Floats
 
 FEWEST_FRAUDS = 10
 STRETCHES = 30

@@ -12,7 +12,6 @@ from tillwatch.featurize.words import counted
 from tillwatch.ingest import Events
 from tillwatch.ingest.labels import SCHEMA
 from tillwatch.ingest.times import MOMENT
-from tillwatch.learn.trees import Floats
 from tillwatch.live import standing
 from tillwatch.live.export import typed_events
 from tillwatch.live.messages import LABELS, VERDICT
@@ -21,6 +20,7 @@ from tillwatch.live.rescoring import rescored
 from tillwatch.model import Model
 from tillwatch.model.history import History, fingerprints, id_hashes, look_up
 from tillwatch.store import frames
+from tillwatch.windows.terms import Floats
 
 c = pl.col
 

@@ -17,7 +17,6 @@ from tillwatch.featurize.timeline import Timeline
 from tillwatch.identity.mashing import GibberishModel
 from tillwatch.ingest import describe
 from tillwatch.learn.methods import Method
-from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.history import History
 from tillwatch.model.secret import Secret
@@ -31,7 +30,7 @@ from tillwatch.studies.sampling import Census, Sample, recent_sample
 from tillwatch.studies.train import train
 from tillwatch.windows import FRAUD, GOOD
 from tillwatch.windows.log import BEFORE_TIME
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 
 def trained(

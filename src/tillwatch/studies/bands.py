@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from tillwatch.featurize.words import lasting
-from tillwatch.learn.trees import Floats
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 BANDS = 5
 ROUND_SECONDS = np.array(

@@ -14,9 +14,8 @@ from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.plan import Feature, Plan
 from tillwatch.featurize.source import amounts_of
 from tillwatch.featurize.words import unique_names
-from tillwatch.hashing import MISSING, hash_keys
+from tillwatch.hashing import MISSING
 from tillwatch.learn.calibration import probability
-from tillwatch.learn.trees import Floats
 from tillwatch.model import Model
 from tillwatch.model.history import CHANGEABLE
 from tillwatch.policy.costs import APPROVE
@@ -24,7 +23,7 @@ from tillwatch.spec import Spec, microseconds
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.fitting import Trial
 from tillwatch.studies.rates import Rates, rates_of
-from tillwatch.windows.terms import Arrays, Ints, Marks, Matrix
+from tillwatch.windows.terms import Arrays, Floats, Ints, Marks, Matrix
 
 CUTS = (0.02, *np.arange(1, 10) / 10, 0.98)
 SCORE_CUTS = (0.8, 0.9, 0.95, 0.98)
@@ -97,7 +96,7 @@ class Sample:
     def read(self, series: Series, model: Model) -> NDArray[Any]:
         if series.kind == "category":
             key = keys_of(model.spec)[series.name]
-            return hash_keys(key.derive(self.table[key.column]), model.secret.key)
+            return key.hashes(self.table, model.secret.key)
         if series.kind == "number":
             return self.table[series.name].to_numpy()
         if series.kind == "score":

@@ -12,13 +12,13 @@ from tillwatch.learn.calibration import Blend
 from tillwatch.learn.lessons import CannotRun
 from tillwatch.learn.methods import COMMITTEE, Method
 from tillwatch.learn.names import NONE
-from tillwatch.learn.trees import Floats
 from tillwatch.progress import Progress, silent
 from tillwatch.studies import findings
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.figures import Judged, is_nearly_all_fraud
 from tillwatch.studies.fitting import Trial, Trials
 from tillwatch.studies.splits import split
+from tillwatch.windows.terms import Floats
 
 Comparison = dict[str, Any]
 

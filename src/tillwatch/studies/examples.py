@@ -17,11 +17,10 @@ from tillwatch.featurize.statements import Knowledge
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.ingest import describe
 from tillwatch.jit import one_ahead
-from tillwatch.learn.trees import Floats
 from tillwatch.progress import Progress, silent
 from tillwatch.studies.sampling import Census, Sample, recent_sample
 from tillwatch.windows import FRAUD, UNKNOWN, Chunk
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 Flags = NDArray[np.bool_]
 

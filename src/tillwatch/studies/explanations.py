@@ -10,14 +10,13 @@ from tillwatch.featurize.sentences import sentence
 from tillwatch.identity.bands import fraud_by_match_band
 from tillwatch.learn.calibration import probability
 from tillwatch.learn.scorers import Scorer
-from tillwatch.learn.trees import Floats
 from tillwatch.model.reasons import SEPARATOR, Reasons
 from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE, REVIEW, Policy
 from tillwatch.studies.bands import banded
 from tillwatch.studies.curves import rounded
 from tillwatch.studies.discretion import masked, undated
 from tillwatch.studies.examples import Examples
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 EXPLAINED_OF_A_CLASS, TOP_FEATURES, DOTS, BANDED_FEATURES = 200, 10, 80, 5
 CANDIDATES_OF_A_CLASS = 1000

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tillwatch.learn.trees import Floats
 from tillwatch.policy.costs import APPROVE, DECLINE, REVIEW, Actions, Policy
 from tillwatch.studies.examples import Flags
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 Estimate = dict[str, float] | None
 

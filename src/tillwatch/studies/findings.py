@@ -9,8 +9,7 @@ import polars as pl
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.sentences import EVENT_NOUNS
 from tillwatch.featurize.words import moment
-from tillwatch.hashing import MISSING, hash_keys
-from tillwatch.learn.trees import Floats
+from tillwatch.hashing import MISSING
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import Policy
 from tillwatch.policy.rules import Rules
@@ -23,7 +22,7 @@ from tillwatch.studies.fitting import Calibrated
 from tillwatch.studies.hindsight import Hindsight, Matches
 from tillwatch.studies.splits import Split
 from tillwatch.windows import Chunk
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 DAY = microseconds("1d")
 # A refunded order is not among them: its goods may well have left.
@@ -123,7 +122,7 @@ def buyers_of(spec: Spec, table: pl.DataFrame, secret: bytes) -> Ints:
     own, key = np.arange(len(table)), buyer_key(spec)
     if key is None:
         return own
-    hashes = hash_keys(key.derive(table[key.column]), secret)
+    hashes = key.hashes(table, secret)
     _, first, buyer = np.unique(hashes, return_index=True, return_inverse=True)
     return np.where(hashes == MISSING, own, first[buyer])
 

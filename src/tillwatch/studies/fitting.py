@@ -12,12 +12,11 @@ from tillwatch.learn.calibration import Blend
 from tillwatch.learn.lessons import CannotRun, Lesson, Note
 from tillwatch.learn.methods import COMMITTEE, Course, Fit, Method, panel_of
 from tillwatch.learn.scorers import Scorer
-from tillwatch.learn.trees import Floats
 from tillwatch.policy.costs import Policy
 from tillwatch.progress import Progress, silent
 from tillwatch.studies.examples import Examples, Flags
 from tillwatch.studies.splits import Split, folds_of, split
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 # From held-out opinions, their labels and their weights.
 Calibration = Callable[[Floats, Flags, Floats], Blend]

@@ -9,7 +9,6 @@ import polars as pl
 
 from tillwatch.featurize.keys import Key
 from tillwatch.featurize.words import noun
-from tillwatch.learn.trees import Floats
 from tillwatch.policy.book import RuleBook
 from tillwatch.policy.costs import APPROVE, DECISIONS, DECLINE, REVIEW, Actions
 from tillwatch.policy.rules import LISTS, Ruling
@@ -19,7 +18,7 @@ from tillwatch.studies.bands import banded
 from tillwatch.studies.curves import calibration_of, curves_of
 from tillwatch.studies.discretion import common_values, printable
 from tillwatch.studies.figures import Judged
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 MOST_SEGMENTINGS, MOST_VALUES, MOST_SEGMENTS, FEWEST_IN_A_SEGMENT = 3, 40, 8, 10
 CULPRITS_SHOWN, SAMPLED_OF_A_KEY = 10, 20

@@ -6,12 +6,11 @@ import numpy as np
 from msgspec import Struct
 
 from tillwatch.featurize.keys import keys_of
-from tillwatch.hashing import MISSING, hash_keys
-from tillwatch.learn.trees import Floats
+from tillwatch.hashing import MISSING
 from tillwatch.policy.costs import APPROVE
 from tillwatch.studies.examples import Examples, Flags
 from tillwatch.studies.fitting import Trial
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 HITS_IN_A_BLOCK, FEWEST_BLOCKS, MOST_BLOCKS = 8, 4, 60
 
@@ -53,7 +52,7 @@ def rates_of(examples: Examples, trial: Trial) -> Rates:
 def _owners(examples: Examples) -> Iterator[Ints]:
     for key in keys_of(examples.plan.spec).values():
         if key.kind == "actor":
-            yield hash_keys(key.derive(examples.table[key.column]), examples.origin.secret)
+            yield key.hashes(examples.table, examples.origin.secret)
 
 
 def _rate(hits: Flags, weights: Floats, owners: list[Ints], is_timed: bool) -> Rate:

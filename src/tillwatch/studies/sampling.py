@@ -9,10 +9,9 @@ from tillwatch.errors import InputError
 from tillwatch.featurize.plan import Plan
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.featurize.words import counted, lasting
-from tillwatch.learn.trees import Floats
 from tillwatch.progress import Progress
 from tillwatch.windows import FRAUD, GOOD
-from tillwatch.windows.terms import Ints, Marks
+from tillwatch.windows.terms import Floats, Ints, Marks
 
 FEWEST_OF_A_CLASS = 10
 # Every row of the rare class is kept. More of the common class than this teaches little.

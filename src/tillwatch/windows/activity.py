@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, prefetch
 from tillwatch.windows.keys import NOBODY
-from tillwatch.windows.terms import Ints, Matrix, Rows
+from tillwatch.windows.terms import Floats, Ints, Matrix, Rows
 
-Floats = NDArray[np.float64]
 Counts = NDArray[np.int32]
 
 SUMS = ("sum", "mean", "spread", "ratio", "zscore")

@@ -123,7 +123,7 @@ class Windows:
         self._log.restore(parts["log"])
         marks = [column for column in self._log.columns.values() if column.dtype == np.uint8]
         require(all(column.max(initial=0) <= FRAUD for column in marks))
-        self._totals = fitting(parts["reports"].pop("totals"), self._totals.shape, np.int64)
+        self._totals = fitting(parts["reports"].pop("totals"), self._totals.shape, np.int64).copy()
         self._pending = Reports(**parts["reports"])
         for name, held in self._names.items():
             held.restore(parts[name])

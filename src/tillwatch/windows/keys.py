@@ -16,6 +16,8 @@ NOBODY = 0
 HASH, FIRST, LAST = 0, 1, 2
 # Slots double, until there are so many keys that memory counts for more than time.
 FEWEST_SLOTS, MANY_KEYS = 16, 1 << 19
+# Tallies are this many times too long: zeros take no memory until written, and moving is slow.
+SPARE_ROOM = 4
 
 # A row for each key: its HASH, and when it was FIRST and LAST seen.
 Seen = Ints
@@ -46,6 +48,7 @@ class Keys:
         # Each has one plane for each window, then one row for each slot.
         self.tallies: Arrays = {"seen": np.zeros((1, 1, 3), np.int64)}
         self._index = self._free = np.zeros(0, np.uint32)
+        self._size = 1  # slots in use or free; the tallies have room for more
 
     def add(self, name: str, windows: int, width: int, dtype: DTypeLike) -> str:
         self.tallies[name] = np.zeros((windows, 1, width), dtype)
@@ -61,7 +64,7 @@ class Keys:
         self._place(hashes, time, slots, out, at, self.outputs)
 
     def seen(self) -> Seen:
-        seen: Seen = self.tallies["seen"][0]
+        seen: Seen = self.tallies["seen"][0, : self._size]
         return seen.compress(seen[:, HASH] != MISSING, axis=0)
 
     def adopt(self, seen: Seen) -> None:
@@ -96,37 +99,48 @@ class Keys:
     def _make_room(self) -> None:
         # Windows have moved only as far as the event before this chunk.
         clock = self.log["time"][self.log.begin - 1] if self.log.begin else BEFORE_TIME
-        seen = self.tallies["seen"][0]
-        seen[seen[:, LAST] <= clock - self.horizon, HASH] = MISSING
-        held = int(np.count_nonzero(seen[:, HASH]))
-        size = max(FEWEST_SLOTS, len(seen), held + (held if held < MANY_KEYS else held // 3))
-        if size > len(seen) * 11 // 10 or held > len(seen) * 5 // 6:
-            del seen
+        size, free = self._size, np.empty(self._size, np.uint32)
+        freed = _forget(self.tallies["seen"][0, :size], clock - self.horizon, free)
+        held = size - freed
+        wanted = max(FEWEST_SLOTS, held + (held if held < MANY_KEYS else held // 3))
+        if wanted > size * 11 // 10 or held > size * 5 // 6:
+            self._size = wanted
+        if self._size > self.tallies["seen"].shape[1]:
             for name in self.tallies:
-                self.tallies[name] = _grown(self.tallies[name], size)
-        hashes = self.tallies["seen"][0, :, HASH]
-        self._free = np.flatnonzero(hashes == MISSING)[1:].astype(np.uint32)
-        self._index = np.zeros(1 << (2 * len(hashes)).bit_length(), np.uint32)
-        _reindex(self._index, self.tallies["seen"][0])
+                self.tallies[name] = _grown(self.tallies[name], size, SPARE_ROOM * self._size)
+        self._free = np.append(free[:freed], np.arange(size, self._size, dtype=np.uint32))
+        if freed or len(self._index) < 2 * self._size:
+            self._index = np.zeros(1 << (2 * self._size).bit_length(), np.uint32)
+            _reindex(self._index, self.tallies["seen"][0, :size])
 
     def snapshot(self) -> Arrays:
-        used = np.flatnonzero(self.tallies["seen"][0, :, HASH]).max(initial=NOBODY) + 1
+        used = np.flatnonzero(self.tallies["seen"][0, : self._size, HASH]).max(initial=NOBODY) + 1
         return {name: tally[:, :used].copy() for name, tally in self.tallies.items()}
 
     def restore(self, saved: Arrays) -> None:
         slots = saved["seen"].shape[1]
         require(self.slots.max(initial=NOBODY) < slots)
-        self.tallies = {
-            name: fitting(saved[name], (len(tally), slots, tally.shape[2]), tally.dtype)
-            for name, tally in self.tallies.items()
-        }
-        self._free = self._free[:0]
+        for name, tally in self.tallies.items():
+            own = fitting(saved[name], (len(tally), slots, tally.shape[2]), tally.dtype)
+            self.tallies[name] = _grown(own, slots, SPARE_ROOM * slots)
+        self._size, self._index, self._free = slots, self._index[:0], self._free[:0]
 
 
-def _grown(tally: NDArray[Any], slots: int) -> NDArray[Any]:
+def _grown(tally: NDArray[Any], used: int, slots: int) -> NDArray[Any]:
     grown = np.zeros((len(tally), slots, tally.shape[2]), tally.dtype)
-    grown[:, : tally.shape[1]] = tally
+    grown[:, :used] = tally[:, :used]
     return grown
+
+
+@in_place
+def _forget(seen: Ints, until: int, free: Rows) -> int:
+    """Empty the slots of keys last seen by then. Returns how many slots are `free`."""
+    count = 0
+    for slot in range(NOBODY + 1, len(seen)):
+        if seen[slot, LAST] <= until or seen[slot, HASH] == MISSING:
+            seen[slot, HASH], free[count] = MISSING, slot
+            count += 1
+    return count
 
 
 @inline

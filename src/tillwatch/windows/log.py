@@ -75,14 +75,14 @@ class Log:
 
     def restore(self, saved: Arrays) -> None:
         rows = saved["time"].shape[:1]
-        self.columns = {n: fitting(saved[n], rows, c.dtype) for n, c in self.columns.items()}
+        self.columns = {n: fitting(saved[n], rows, c.dtype).copy() for n, c in self.columns.items()}
         self.first, self.end = int(saved["first"]), len(saved["time"])
         self._room = self.end
 
 
 def fitting(saved: NDArray[Any], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     require(saved.shape == shape and saved.dtype == dtype)
-    return saved.copy()
+    return saved
 
 
 def require(sound: bool | np.bool_) -> None:

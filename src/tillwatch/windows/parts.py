@@ -10,14 +10,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tillwatch.windows import labels
 from tillwatch.windows.kernel import Windows
 from tillwatch.windows.passes import Step
-from tillwatch.windows.terms import Arrays, Chunk, Ints, Matrix, Measure, Reports, Timing
-
-Floats = NDArray[np.float64]
+from tillwatch.windows.terms import Arrays, Chunk, Floats, Ints, Matrix, Measure, Reports, Timing
 
 # The names under which a part's chunk brings its key, and the values made elsewhere.
 KEY = PRIOR = ""

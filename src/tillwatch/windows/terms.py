@@ -13,7 +13,9 @@ from tillwatch.hashing import combine
 Ints = NDArray[np.int64]
 Rows = NDArray[np.uint32]
 Marks = NDArray[np.uint8]
-Matrix = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Matrix = Singles  # a row for each feature, and a column for each event
 Arrays = dict[str, NDArray[Any]]
 
 SECOND = 1_000_000

@@ -9,7 +9,6 @@ from tillwatch.featurize.words import counted, lasting, moment
 from tillwatch.learn.calibration import probability
 from tillwatch.learn.methods import Method
 from tillwatch.learn.scorers import Scorer
-from tillwatch.learn.trees import Floats
 from tillwatch.policy.costs import Policy
 from tillwatch.progress import Progress
 from tillwatch.spec import microseconds
@@ -18,7 +17,7 @@ from tillwatch.studies.fitting import calibrated
 from tillwatch.studies.sampling import FEWEST_OF_A_CLASS
 from tillwatch.studies.splits import rarer
 from tillwatch.windows import FRAUD, GOOD
-from tillwatch.windows.terms import Ints, Matrix
+from tillwatch.windows.terms import Floats, Ints, Matrix
 
 LENGTHS = ("1m", "5m", "15m", "1h", "3h", "12h", "1d", "3d", "7d", "14d", "30d", "90d", "365d")
 FEWEST_PERIODS, MOST_PERIODS = 4, 120

@@ -8,9 +8,9 @@ import polars as pl
 
 from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.words import unique_names
-from tillwatch.learn.trees import Floats
 from tillwatch.spec import Spec
 from tillwatch.studies.recipes.frame import Column
+from tillwatch.windows.terms import Floats
 
 CARDHOLDER = re.compile(r"(credit_)?card_?(holder|owner)|holder|owner|billing|titular|^card(?=_)")
 BUYER = re.compile(r"buyer|customer|user|account|registered|shipping|comprador")

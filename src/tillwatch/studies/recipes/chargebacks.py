@@ -12,7 +12,6 @@ from tillwatch.featurize.plan import Feature
 from tillwatch.featurize.words import counted
 from tillwatch.learn.methods import COMMITTEE, Method
 from tillwatch.learn.names import NONE
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.recipes import chargebacks_exhibits as show
 from tillwatch.studies.recipes.cardholders import matches
 from tillwatch.studies.recipes.experiment import Experiment, Outcome
@@ -21,6 +20,7 @@ from tillwatch.studies.recipes.grid import Grid
 from tillwatch.studies.recipes.measures import Ranking, table_two
 from tillwatch.studies.recipes.study import Study
 from tillwatch.studies.splits import FEWEST_JUDGED, Split, rarer
+from tillwatch.windows.terms import Floats
 
 STEPS = (
     "sample",

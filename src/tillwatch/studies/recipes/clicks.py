@@ -12,7 +12,6 @@ from tillwatch.featurize.keys import keys_of
 from tillwatch.featurize.words import unique_names
 from tillwatch.learn.methods import Method
 from tillwatch.learn.names import NONE
-from tillwatch.learn.trees import Floats
 from tillwatch.spec import Spec
 from tillwatch.studies.examples import Examples
 from tillwatch.studies.recipes import blocklists
@@ -23,6 +22,7 @@ from tillwatch.studies.recipes.frame import Frame
 from tillwatch.studies.recipes.grid import Grid
 from tillwatch.studies.recipes.study import Study, columns_of
 from tillwatch.windows import FRAUD, GOOD, UNKNOWN
+from tillwatch.windows.terms import Floats
 
 WINDOWS = ("1s", "3s", "10s", "30s", "60s")
 STEPS = (

@@ -10,7 +10,6 @@ from scipy.special import expit, logit
 from tillwatch.featurize.words import counted, percent
 from tillwatch.learn.methods import COMMITTEE
 from tillwatch.learn.names import LEARNER_TITLES
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.exhibits import Exhibits
 from tillwatch.studies.recipes.experiment import Experiment, Outcome
@@ -19,6 +18,7 @@ from tillwatch.studies.recipes.frame import Frame
 from tillwatch.studies.recipes.measures import classification
 from tillwatch.studies.recipes.selectors import distances
 from tillwatch.studies.recipes.steps import Prepared
+from tillwatch.windows.terms import Floats
 
 # By the criterion that chose the features.
 Runs = dict[str, tuple[Experiment, dict[str, Outcome]]]

@@ -10,9 +10,9 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from tillwatch.learn.lessons import CannotRun
-from tillwatch.learn.trees import Singles
 from tillwatch.studies.recipes.frame import Column, Frame
 from tillwatch.studies.splits import rarer
+from tillwatch.windows.terms import Singles
 
 Rewrite = Callable[[Frame], Frame]
 Encoder = Callable[[Frame], tuple[Frame, Rewrite]]

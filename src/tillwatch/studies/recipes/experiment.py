@@ -10,7 +10,6 @@ import numpy as np
 
 from tillwatch.learn.learners import LEARNERS
 from tillwatch.learn.lessons import CannotRun, Note
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.frame import Frame
 from tillwatch.studies.recipes.grid import (
@@ -24,6 +23,7 @@ from tillwatch.studies.recipes.grid import (
     search,
 )
 from tillwatch.studies.recipes.steps import Prepared
+from tillwatch.windows.terms import Floats
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.recipes.frame import Frame
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 # A column of which the chosen ones leave less than this share unexplained adds nothing.
 COLLINEAR = 1e-8

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.learn.trees import Floats, Singles
 from tillwatch.studies.examples import Flags
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints, Singles
 
 # A sample keeps the classes' proportions, unless that leaves the rare class under this share of it.
 LEAST_RARE_SHARE = 0.1

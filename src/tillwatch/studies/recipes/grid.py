@@ -20,12 +20,11 @@ from tillwatch.learn.advisers import LINKS
 from tillwatch.learn.learners import LEARNERS
 from tillwatch.learn.lessons import CannotRun, Note
 from tillwatch.learn.resamplers import RESAMPLERS
-from tillwatch.learn.trees import Floats, Singles
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.frame import Frame, sampled
 from tillwatch.studies.recipes.steps import Prepared
 from tillwatch.studies.splits import rarer
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints, Singles
 
 Settings = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]]

@@ -13,7 +13,6 @@ from tillwatch.learn.learners import LEARNERS, STACKED
 from tillwatch.learn.lessons import CannotRun
 from tillwatch.learn.methods import COMMITTEE, Method
 from tillwatch.learn.names import NONE, RESAMPLER_TITLES, STACK
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes import listings_exhibits as show
 from tillwatch.studies.recipes import sellers
@@ -24,6 +23,7 @@ from tillwatch.studies.recipes.measures import classification, recall
 from tillwatch.studies.recipes.steps import Prepared
 from tillwatch.studies.recipes.study import Study
 from tillwatch.studies.splits import Split, stratified_folds
+from tillwatch.windows.terms import Floats
 
 SCREEN = ("constant columns", "leak screen")
 STEPS = (

@@ -10,7 +10,6 @@ from tillwatch.learn.learners import LEARNERS
 from tillwatch.learn.lessons import CannotRun, thinned
 from tillwatch.learn.methods import Method
 from tillwatch.learn.names import LEARNER_TITLES, NONE, RESAMPLER_TITLES
-from tillwatch.learn.trees import Floats, Singles
 from tillwatch.learn.walks import sampled_shapley
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.encoders import typical
@@ -21,6 +20,7 @@ from tillwatch.studies.recipes.grid import Trained, resampled
 from tillwatch.studies.recipes.measures import classification
 from tillwatch.studies.recipes.selectors import LEAKING_POWER, predictive_power
 from tillwatch.studies.recipes.steps import Prepared
+from tillwatch.windows.terms import Floats, Singles
 
 Figures = Mapping[Method, Mapping[str, float]]
 

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.frame import Frame
+from tillwatch.windows.terms import Floats
 
 
 def recall(rows: Frame, opinions: Floats) -> float:

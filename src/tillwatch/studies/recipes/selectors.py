@@ -8,12 +8,11 @@ from sklearn.metrics import f1_score, mutual_info_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
-from tillwatch.learn.trees import Floats
 from tillwatch.studies.examples import Flags
 from tillwatch.studies.recipes.forward import forward_by_likelihood, forward_by_squares
 from tillwatch.studies.recipes.frame import Frame, sampled
 from tillwatch.studies.splits import rarer
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 MOST_MISSING = 0.2
 LEAKING_POWER, POWER_ROWS, POWER_FOLDS = 0.9, 5000, 4

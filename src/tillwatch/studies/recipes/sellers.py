@@ -10,9 +10,8 @@ from tillwatch.featurize.source import Source
 from tillwatch.featurize.table import feature_table
 from tillwatch.featurize.words import unique_names
 from tillwatch.learn.lessons import CannotRun
-from tillwatch.learn.trees import Floats
 from tillwatch.spec import Spec, identifier
-from tillwatch.windows.terms import Ints
+from tillwatch.windows.terms import Floats, Ints
 
 SELLER = re.compile(r"seller|merchant|vendor|shop|store|poster|lister")
 BUYER = re.compile(r"buyer|customer|bidder|purchaser")

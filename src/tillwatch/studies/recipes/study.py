@@ -14,7 +14,7 @@ from tillwatch.featurize.timeline import Timeline
 from tillwatch.featurize.words import unique_names
 from tillwatch.learn.lessons import CannotRun, Note
 from tillwatch.learn.methods import COMMITTEE, Method
-from tillwatch.learn.trees import LARGEST, Floats
+from tillwatch.learn.trees import LARGEST
 from tillwatch.progress import Progress
 from tillwatch.studies.comparison import Contest
 from tillwatch.studies.examples import Examples
@@ -23,7 +23,7 @@ from tillwatch.studies.recipes.exhibits import Exhibits
 from tillwatch.studies.recipes.frame import Column, Frame
 from tillwatch.studies.splits import Split
 from tillwatch.studies.train import plan_of
-from tillwatch.windows.terms import SECOND, Matrix
+from tillwatch.windows.terms import SECOND, Floats, Matrix
 
 Columns = dict[Column, NDArray[Any]]  # the values of each, for every example
 
