@@ -20,6 +20,7 @@ MISSING = 0
 SECRET_BYTES = 16
 FEW = 256  # values, for which Python is quicker than five calls to Polars
 LARGEST = Word(2**63 - 1)
+MINUS, ZERO, NINE = b"-09"
 
 
 def hash_keys(values: pl.Series, secret: bytes, lower: bool = False) -> Hashes:
@@ -121,15 +122,15 @@ def _hash_numbers(numbers: NDArray[np.int64], k0: int, k1: int, hashes: Hashes) 
 @inline
 def _as_number(text: NDArray[np.uint8], start: int, end: int) -> tuple[bool, np.int64]:
     """Whether the text is exactly how a 64-bit number prints ("007" is not), and that number."""
-    negative = text[start] == ord("-")
+    negative = text[start] == MINUS
     first = start + 1 if negative else start
-    if not 0 < end - first <= 19 or (text[first] == ord("0") and end - start > 1):
+    if not 0 < end - first <= 19 or (text[first] == ZERO and end - start > 1):
         return False, np.int64(0)
     size = Word(0)
     for at in range(first, end):
-        if not ord("0") <= text[at] <= ord("9"):
+        if not ZERO <= text[at] <= NINE:
             return False, np.int64(0)
-        size = size * Word(10) + Word(text[at] - ord("0"))
+        size = size * Word(10) + Word(text[at] - ZERO)
     return bool(size <= LARGEST + Word(negative)), -np.int64(size) if negative else np.int64(size)
 
 

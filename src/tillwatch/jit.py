@@ -78,6 +78,16 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+@inline
+def count_up_to(rising: Any, limit: int) -> int:
+    """As `np.searchsorted(..., "right")`. A loop that calls that, or `any`, loads SciPy."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rising[middle] <= limit else (low, middle)
+    return low
+
+
 def _prefetch(typing_context: Any, array: Any, place: Any) -> Any:
     """Start loading `array.flat[place]`, so that a table larger than the cache does not stall."""
 

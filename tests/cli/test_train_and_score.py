@@ -93,6 +93,17 @@ def test_help_loads_no_heavy_library():
     assert not {"polars", "numba", "numpy", "xgboost"} & set(loaded)
 
 
+def test_scoring_with_compiled_loops_loads_no_library_for_training(
+    shop_model, new_orders, tmp_path
+):
+    shop_model.save(tmp_path / "model")
+    new_orders.write_csv(tmp_path / "new.csv")
+    script = "import sys, tillwatch; tillwatch.load('model').score('new.csv'); print(*sys.modules)"
+    for _ in ("may compile", "loads"):
+        loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
+    assert not {"scipy.linalg", "sklearn", "xgboost"} & set(loaded.split())
+
+
 def test_init_keeps_a_spec_that_was_edited(command, new_orders):
     new_orders.select(COLUMNS).write_csv("new.csv")
     Path("spec.toml").write_text("# my corrections")

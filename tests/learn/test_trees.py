@@ -1,14 +1,17 @@
 """Scores and SHAP values against XGBoost's own."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 import xgboost
 
 from tillwatch.learn.booster import trees_of
+from tillwatch.learn.trees import Trees
 
 
+@cache
 def boosted(depth, rows=3000):
     random = np.random.default_rng(depth)
     matrix = random.normal(size=(4, rows)).round(1).astype(np.float32)
@@ -48,6 +51,27 @@ def test_one_event_alone_gets_the_same_bits_as_in_a_batch():
     assert trees.log_odds(matrix[:, 70:71]) == trees.log_odds(matrix)[70]
     alone, in_batch = trees.contributions(matrix[:, 70:71]), trees.contributions(matrix)
     np.testing.assert_array_equal(alone[:, 0], in_batch[:, 70])
+
+
+def walked(trees, event):
+    total = 0.0
+    for node in trees.roots:
+        while not trees.is_leaf[node]:
+            value = event[trees.feature[node]]
+            right = trees.missing_right[node] if np.isnan(value) else value >= trees.threshold[node]
+            node = trees.child[node] + right
+        total += trees.value[node]
+    return total
+
+
+@pytest.mark.parametrize("events", [0, 1, 32, 33, 511, 513, 1100])
+def test_trees_of_mixed_depths_give_what_a_plain_walk_gives_in_any_batch(events):
+    matrix = boosted(2)[0][:, :events]
+    lone_leaf = trees_of(xgboost.train({"gamma": 1e9, "nthread": 1}, boosted(1)[1], 1))
+    trees = Trees.summed([lone_leaf, *(trees_of(boosted(d)[2][:3]) for d in (9, 1, 4, 2, 3))])
+    sums = trees.log_odds(matrix)
+    np.testing.assert_allclose(sums, [walked(trees, event) for event in matrix.T], atol=1e-12)
+    assert sums.tolist() == [trees.log_odds(event[:, None])[0] for event in matrix.T]
 
 
 def test_trees_that_point_outside_themselves_are_unsound():

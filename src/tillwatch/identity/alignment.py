@@ -11,7 +11,7 @@ then a space. A handle is lower-case ASCII; a tag after a + can only count in fa
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.jit import in_place, inline, jit
+from tillwatch.jit import count_up_to, in_place, inline, jit
 
 Codes = NDArray[np.uint32]
 Flags = NDArray[np.bool_]
@@ -57,6 +57,14 @@ def _is_letter(code: int) -> bool:
 @inline
 def _is_open(handle: Codes, used: Flags, at: int) -> bool:
     return 0 <= at < len(handle) and _is_letter(handle[at]) and not used[at]
+
+
+@inline
+def _count(values: Codes | Flags, wanted: int) -> int:
+    count = 0
+    for value in values:
+        count += value == wanted
+    return count
 
 
 @inline
@@ -170,7 +178,8 @@ def _abbreviation(run: Codes, name: Codes, words: Integers, taken: Flags) -> flo
             earned -= 1.0 if at == 1 and len(run) == 3 else 2.5 if at == 0 else 1.8
             skipped, at = skipped + 1, at + 1
     if best > _WORTH_KEEPING:
-        taken[:] = spent
+        for word in range(len(taken)):
+            taken[word] = spent[word]
     return best
 
 
@@ -204,7 +213,7 @@ def _as_name(letters: Codes, known: Integers) -> float:
     if len(letters) < 3:
         return 0.0
     value = name_hash(letters)
-    at = np.searchsorted(known, 2 * value)
+    at = count_up_to(known, 2 * value - 1)
     if at == len(known) or known[at] >> 1 != value:
         return 0.0
     return (len(letters) - 1) * (_PER_COMMON_LETTER if known[at] & 1 else _PER_RARE_LETTER)
@@ -255,7 +264,7 @@ def _evidence(name: Codes, handle: Codes, known: Integers) -> float:
             faint = max(faint, earned)
 
     label = _last_label(handle[local:])
-    if 2 <= len(label) <= 5 and not used[local:].any():
+    if 2 <= len(label) <= 5 and _count(used[local:], True) == 0:
         initials = _abbreviation(label, name, words, taken.copy())
         in_favour += max(initials - _OUTSIDE_LOCAL_PART, 0.0)
 
@@ -275,11 +284,11 @@ def _evidence(name: Codes, handle: Codes, known: Integers) -> float:
     if in_favour == 0 and (runs > 1 or 2 <= letters <= 3):
         against = max(against, _SHAPED_LIKE_A_NAME)
     # A domain may be an employer's, named after its founder, so it says much less.
-    if in_favour == 0 and _AT in handle:
+    if in_favour == 0 and _count(handle, _AT):
         against += _DOMAIN_WEIGHT * _as_names(label, known)
     if in_favour > _MOST_BESIDE_A_NAME and against >= _CLEARLY_A_NAME:
         # Once all of the name is found, another one is just a middle or a maiden name.
-        return in_favour if taken.all() else _MOST_BESIDE_A_NAME - _CLEARLY_A_NAME
+        return in_favour if _count(taken, False) == 0 else _MOST_BESIDE_A_NAME - _CLEARLY_A_NAME
     return max(in_favour, faint) - min(against, _MOST_AGAINST)
 
 

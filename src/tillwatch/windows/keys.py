@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from tillwatch.hashing import MISSING
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, prefetch
 from tillwatch.windows.log import BEFORE_TIME, Log, fitting, require
+from tillwatch.windows.memory import SPARE_ROOM, zeros
 from tillwatch.windows.terms import SECOND, Arrays, Ints, Matrix, Rows
 
 RECENCY = ("seconds_since_last", "seconds_since_first")
@@ -16,8 +17,6 @@ NOBODY = 0
 HASH, FIRST, LAST = 0, 1, 2
 # Slots double, until there are so many keys that memory counts for more than time.
 FEWEST_SLOTS, MANY_KEYS = 16, 1 << 19
-# Tallies are this many times too long: zeros take no memory until written, and moving is slow.
-SPARE_ROOM = 4
 
 # A row for each key: its HASH, and when it was FIRST and LAST seen.
 Seen = Ints
@@ -107,7 +106,7 @@ class Keys:
             self._size = wanted
         if self._size > self.tallies["seen"].shape[1]:
             for name in self.tallies:
-                self.tallies[name] = _grown(self.tallies[name], size, SPARE_ROOM * self._size)
+                self.tallies[name] = _grown(self.tallies[name], size, self._size)
         self._free = np.append(free[:freed], np.arange(size, self._size, dtype=np.uint32))
         if freed or len(self._index) < 2 * self._size:
             self._index = np.zeros(1 << (2 * self._size).bit_length(), np.uint32)
@@ -122,12 +121,12 @@ class Keys:
         require(self.slots.max(initial=NOBODY) < slots)
         for name, tally in self.tallies.items():
             own = fitting(saved[name], (len(tally), slots, tally.shape[2]), tally.dtype)
-            self.tallies[name] = _grown(own, slots, SPARE_ROOM * slots)
+            self.tallies[name] = _grown(own, slots, slots)
         self._size, self._index, self._free = slots, self._index[:0], self._free[:0]
 
 
 def _grown(tally: NDArray[Any], used: int, slots: int) -> NDArray[Any]:
-    grown = np.zeros((len(tally), slots, tally.shape[2]), tally.dtype)
+    grown = zeros((len(tally), SPARE_ROOM * slots, tally.shape[2]), tally.dtype, slots)
     grown[:, :used] = tally[:, :used]
     return grown
 

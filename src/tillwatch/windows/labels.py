@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tillwatch.jit import in_place, inline, jit
+from tillwatch.jit import count_up_to, in_place, inline, jit
 from tillwatch.windows.activity import SCALE
 from tillwatch.windows.keys import NOBODY
 from tillwatch.windows.terms import (
@@ -91,7 +91,7 @@ def settle(
     """
     report_time, report_event, report_kind = reports
     events = len(mature) - 1
-    due = np.searchsorted(report_time, time[begin + events - 1], "right")
+    due = count_up_to(report_time, time[begin + events - 1])
     labels = _room_for(events, due + np.int64(mature[-1] - mature[0]))
     failures, prior, used = _room_for(events, due), np.empty(events), 0
     for i in range(events):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tillwatch.errors import InputError
-from tillwatch.jit import jit
+from tillwatch.jit import count_up_to, in_place
 from tillwatch.windows.memory import in_small_pages, space_for
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
@@ -91,14 +91,14 @@ def require(sound: bool | np.bool_) -> None:
         raise InputError("the saved state of the windows does not fit the model. Train again.")
 
 
-@jit
+@in_place
 def _never_backwards(time: Ints, clock: int, taken: Ints) -> None:
     """A late event takes effect at the clock."""
     for i in range(len(time)):
         taken[i] = clock = max(clock, time[i])
 
 
-@jit
+@in_place
 def find_starts(time: Ints, begin: int, spans: Ints, starts: Rows) -> None:
     """`starts[s, i + 1]` is the first row in window s of the chunk's event i.
 
@@ -106,7 +106,7 @@ def find_starts(time: Ints, begin: int, spans: Ints, starts: Rows) -> None:
     when event i arrives are `range(starts[s, i], starts[s, i + 1])`.
     """
     for s, span in enumerate(spans):
-        row = np.searchsorted(time[:begin], time[begin - 1] - span, "right") if begin else 0
+        row = count_up_to(time[:begin], time[begin - 1] - span) if begin else 0
         start = starts[s]
         start[0] = row
         for i in range(1, len(start)):

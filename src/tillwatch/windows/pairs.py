@@ -5,7 +5,7 @@ import numpy as np
 from tillwatch.hashing import MISSING
 from tillwatch.jit import LOOK_AHEAD, in_place, inline, jit, prefetch
 from tillwatch.windows.log import Log, fitting, require
-from tillwatch.windows.memory import space_for
+from tillwatch.windows.memory import SPARE_ROOM, zeros
 from tillwatch.windows.terms import Arrays, Ints, Rows
 
 # A link is a distance in rows. It is 0 for an event with no value, and FAR where there is no twin.
@@ -32,9 +32,10 @@ class Pairs:
             kept = _since(self._latest, oldest)
             size = 1 << (2 * (len(kept) + len(pairs))).bit_length()
             if size > len(self._space):
-                self._space = np.empty((space_for(size), 2), np.int64)
+                self._space = zeros((SPARE_ROOM * size, 2), np.int64, size)
+            else:
+                self._latest.fill(MISSING)
             self._latest = self._space[:size]
-            self._latest.fill(MISSING)
             _fill(self._latest, kept)
             self._room = size * 2 // 3 - len(kept)
         back, ahead = log[self.back], log[self.ahead]
@@ -44,7 +45,8 @@ class Pairs:
         return {"latest": _since(self._latest, self.log.first + self.log.expired(self.span))}
 
     def restore(self, saved: Arrays) -> None:
-        self._latest, self._room = fitting(saved["latest"], (len(saved["latest"]), 2), np.int64), 0
+        self._latest = fitting(saved["latest"], (len(saved["latest"]), 2), np.int64)
+        self._space, self._room = self._space[:0], 0
         require((self._latest[:, EVENT] < self.log.first + self.log.end).all())
 
 
