@@ -105,7 +105,7 @@ def _prefetch(typing_context: Any, array: Any, place: Any) -> Any:
 
 
 # How many events ahead of a loop to prefetch for.
-LOOK_AHEAD = 16
+LOOK_AHEAD = 32
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 
 

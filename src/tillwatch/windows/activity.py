@@ -34,6 +34,11 @@ def scale(values: Floats, scaled: Floats) -> None:
         scaled[i] = np.rint(values[i] * SCALE) if abs(values[i]) < ABSURD else np.nan
 
 
+@inline
+def _expect(tally: Floats | Counts, slots: Rows, row: int, last: int) -> None:
+    prefetch(tally, slots[np.uint64(min(row + LOOK_AHEAD, last))] * tally.shape[1])
+
+
 @in_place
 def count(
     slots: Rows,
@@ -45,15 +50,18 @@ def count(
     at: int,
     outputs: Ints,
 ) -> None:
+    last = begin + starts.shape[1] - 2
     for w in range(len(spans)):
-        start, tally = starts[spans[w]], tallies[w, :, 0]
+        start, tally = starts[spans[w]], tallies[w]
         arriving, counts = slots[begin:], out[outputs[w, 0], at:]
         for i in range(len(start) - 1):
             for old in range(start[i], start[i + 1]):
-                tally[slots[np.uint64(old)]] -= 1
+                _expect(tally, slots, old, last)
+                tally[slots[np.uint64(old)], 0] -= 1
+            _expect(tally, slots, begin + i, last)
             slot = arriving[i]
-            tally[slot] += 1
-            counts[i] = np.nan if slot == NOBODY else tally[slot]
+            tally[slot, 0] += 1
+            counts[i] = np.nan if slot == NOBODY else tally[slot, 0]
 
 
 @in_place
@@ -70,15 +78,18 @@ def distinct(
     outputs: Ints,
 ) -> None:
     """A value enters the count unless its twin is in the window, and leaves unless one stays."""
+    last = begin + starts.shape[1] - 2
     for w in range(len(spans)):
-        start, tally = starts[spans[w]], tallies[w, :, 0]
+        start, tally = starts[spans[w]], tallies[w]
         arriving, twins, counts = slots[begin:], back[begin:], out[outputs[w, 0], at:]
         for i in range(len(start) - 1):
             for old in range(start[i], start[i + 1]):
-                tally[slots[np.uint64(old)]] -= ahead[np.uint64(old)] >= begin + i - old
+                _expect(tally, slots, old, last)
+                tally[slots[np.uint64(old)], 0] -= ahead[np.uint64(old)] >= begin + i - old
+            _expect(tally, slots, begin + i, last)
             slot = arriving[i]
-            tally[slot] += twins[i] > begin + i - start[i + 1]
-            counts[i] = np.nan if slot == NOBODY else tally[slot]
+            tally[slot, 0] += twins[i] > begin + i - start[i + 1]
+            counts[i] = np.nan if slot == NOBODY else tally[slot, 0]
 
 
 @inline
@@ -99,11 +110,6 @@ def _move(tally: Floats, slot: int, value: float, sign: float) -> None:
         _add(tally, slot, TOTAL, sign * value)
         if tally.shape[1] > SQUARES:
             _add(tally, slot, SQUARES, sign * value * value)
-
-
-@inline
-def _expect(tally: Floats, slots: Rows, row: int, last: int) -> None:
-    prefetch(tally, slots[np.uint64(min(row + LOOK_AHEAD, last))] * tally.shape[1])
 
 
 @inline
