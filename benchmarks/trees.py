@@ -16,7 +16,7 @@ import tillwatch
 from tillwatch.featurize.words import counted
 from tillwatch.jit import CORES
 from tillwatch.learn.booster import trees_of
-from tillwatch.learn.boosting import MEMBERS, MOST_FEATURES, SHARED
+from tillwatch.learn.boosting import BINS, MEMBERS, MOST_FEATURES, SHARED
 from tillwatch.simulate import simulate
 
 
@@ -25,7 +25,9 @@ def fitted(rows):
     features = tillwatch.features(events).drop("order_id")
     matrix = features.to_numpy(order="c")[:, :: features.width // MOST_FEATURES][:, :MOST_FEATURES]
     matrix = np.ascontiguousarray(matrix)
-    table = xgboost.QuantileDMatrix(matrix, events["chargeback"].fill_null(0).to_numpy())
+    table = xgboost.QuantileDMatrix(
+        matrix, events["chargeback"].fill_null(0).to_numpy(), max_bin=BINS
+    )
     booster = xgboost.Booster(SHARED | {"base_score": 0.5}, [table])
     for member in MEMBERS:
         booster.set_param({"max_depth": member.depth, "eta": member.rate / len(MEMBERS)})

@@ -16,7 +16,7 @@ from tillwatch.spec import Spec
 from tillwatch.windows import UNKNOWN, Chunk, Reports
 from tillwatch.windows.terms import Ints, Marks
 
-BATCH_ROWS = 1 << 18
+BATCH_ROWS = 1 << 19
 # Wide plans take shorter batches, so that one batch's matrix stays near 100 MB.
 BATCH_CELLS = 25_000_000
 

@@ -20,7 +20,11 @@ from tillwatch.learn.scorers import Scorer
 from tillwatch.learn.trees import LARGEST, Trees
 from tillwatch.windows.terms import Floats, Ints, Matrix, Singles
 
+BINS = 128
+# Fraud is mostly at a feature's ends, so bins narrow towards them, and fewer do as well.
+QUANTILES = (1 - np.cos(np.linspace(0, np.pi, BINS))) / 2
 SHARED = {
+    "max_bin": BINS,
     "objective": "binary:logistic",
     "subsample": 0.8,
     # A leaf's weight is the frauds expected in it, so these let a few frauds count, but shrunk.
@@ -53,7 +57,6 @@ SCREEN = Member(rounds=50, rate=0.15, depth=6, share_per_tree=0.5, share_per_spl
 ROWS_TO_RANK_BY = 20_000
 # A narrow table cannot spare features: each split chooses among at least this many.
 FEWEST_PER_SPLIT = 3
-BINS = 256  # XGBoost's default
 
 
 @dataclass(frozen=True)
@@ -118,19 +121,20 @@ def _binned(lesson: Lesson, features: np.ndarray, threads: int) -> Any:
 
     columns = np.clip(lesson.matrix[features], -LARGEST / 4, LARGEST / 4)
     # Sorting finds the edges several times as fast as XGBoost's sketch.
-    edges = xgboost.QuantileDMatrix(np.column_stack(list(map(_edges, columns))), nthread=1)
+    binned = partial(xgboost.QuantileDMatrix, max_bin=BINS, nthread=threads)
+    edges = binned(np.column_stack([_edges(column) for column in columns]))
     weights = emphasis if ((emphasis := lesson.emphasis) != 1).any() else None
-    rows = np.ascontiguousarray(columns.T)
-    return xgboost.QuantileDMatrix(rows, lesson.fraud, weight=weights, ref=edges, nthread=threads)
+    return binned(np.ascontiguousarray(columns.T), lesson.fraud, weight=weights, ref=edges)
 
 
 def _edges(column: Singles) -> Singles:
-    """Where each bin begins: at every value if they are few, and else at even quantiles."""
+    """Where each bin begins: at every value if they are few, and else at quantiles."""
     if not len(known := np.sort(column[~np.isnan(column)])):
         return np.zeros(BINS, np.float32)
     distinct = known[np.r_[True, known[1:] != known[:-1]]]
-    among = distinct if len(distinct) <= BINS else known
-    edges: Singles = among[np.linspace(0, len(among) - 1, BINS).round().astype(int)]
+    if len(distinct) <= BINS:
+        return np.pad(distinct, (0, BINS - len(distinct)), "edge")
+    edges: Singles = known[np.rint(QUANTILES * (len(known) - 1)).astype(int)]
     return edges
 
 

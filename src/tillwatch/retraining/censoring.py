@@ -93,12 +93,4 @@ class Censoring:
             said = Knowledge(np.full(len(part), mark, np.uint8), Reports.none())
             parts.append(replace(part, knowledge=said, weights=own[own > LEAST_WEIGHT]))
         mixed = Examples.joined(parts)
-        order = np.argsort(mixed.events, kind="stable")
-        return replace(
-            mixed,
-            events=mixed.events[order],
-            table=mixed.table[order],
-            knowledge=mixed.knowledge.about(order),
-            weights=mixed.weights[order],
-            matrix=mixed.matrix.take(order, axis=1),
-        )
+        return mixed[np.argsort(mixed.events, kind="stable")]

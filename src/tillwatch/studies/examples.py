@@ -92,8 +92,8 @@ class Examples:
     def __len__(self) -> int:
         return len(self.events)
 
-    def __getitem__(self, wanted: Flags) -> Self:
-        rows = np.flatnonzero(wanted)
+    def __getitem__(self, wanted: Flags | Ints) -> Self:
+        rows = np.arange(len(self))[wanted]
         return replace(
             self,
             events=self.events[rows],

@@ -179,7 +179,7 @@ class Pass:
     needs_reports: bool = False
 
 
-# Slowest first, so that the threads finish together.
+# Slowest first, so that the threads finish together. Saved states number the passes in this order.
 PASSES = {
     "distinct": Pass(["distinct"], _distinct),
     "labels": Pass(labels.LABELS, _labels, needs_reports=True),
