@@ -21,7 +21,7 @@ ADDRESS = "http://127.0.0.1:8000"
 # Added to these commands, so that they are quick. Of a repeated option, the last counts.
 QUICKER = {"demo": ["--rows", "2000"], "compare": ["--budget", "1"]}
 # An error status fails the page. It is tried again, as a busy server is slow to notice a new key.
-CURL = 'fail-with-body\nno-progress-meter\nnoproxy = "*"\nretry = 4\nretry-all-errors\n'
+CURL = 'fail-with-body\nno-progress-meter\nnoproxy = "*"\n'
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n+)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

@@ -1,6 +1,6 @@
 """One format for each column, and a stop where the values leave it open."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
 import pytest
@@ -174,3 +174,29 @@ def test_keys_are_the_same_whatever_their_type(read):
         "123",
         "12e45",
     ]
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.datetimes(datetime(1971, 1, 1), datetime(2100, 1, 1)),
+            st.sampled_from([0, 0, 60, -300, 330]),
+        ),
+        min_size=1,
+    ),
+    st.sampled_from(["seconds", "milliseconds", "microseconds", "auto"]),
+    st.sampled_from("T "),
+)
+def test_iso_times_with_any_offsets_and_decimals_are_read_as_python_reads_them(
+    moments, decimals, between
+):
+    texts = [
+        moment.replace(tzinfo=timezone(timedelta(minutes=ahead))).isoformat(between, decimals)
+        for moment, ahead in moments
+    ]
+    read = read_times(pl.Series([None, *texts]), "Asia/Tokyo").values.to_list()
+    assert read == [None, *map(datetime.fromisoformat, texts)]
+
+
+def test_a_time_with_two_zones_is_bad():
+    assert read_times(pl.Series(["2026-07-01T12:00:00Z+02:00"])).bad.to_list() == [True]

@@ -12,7 +12,7 @@ import pytest
 
 from tillwatch import Spec
 from tillwatch.api.desk import MOST_WAITING, Desk
-from tillwatch.api.endpoint import ANYONE
+from tillwatch.api.endpoint import ANYONE, SECONDS_BETWEEN_LOOKS
 from tillwatch.api.metrics import Metrics
 from tillwatch.api.routes import ROUTES
 from tillwatch.live import StoreError
@@ -116,8 +116,8 @@ def test_every_route_but_health_needs_a_key_or_a_signature(server, route):
 def test_a_checkouts_key_decides_but_cannot_change_rules_and_can_be_revoked(
     server, orders, command
 ):
+    time.sleep(SECONDS_BETWEEN_LOOKS)  # since the last wrong key
     key = command("keys", "add", server.folder, "web-shop")[1].strip()
-    server.wait_for(200, "/openapi.json", headers=bearer(key))
     assert server.post("/v1/events", json=orders[20], headers=bearer(key)).status_code == 200
     for method, path in (
         ("PUT", "/v1/rules/x"),

@@ -88,8 +88,9 @@ def test_what_the_budget_leaves_out_is_named_and_the_report_is_written(command, 
         ("--lists lists.toml", "Add --recipe clicks"),
     ],
 )
-def test_a_mistake_is_named_before_any_file_is_read(command, options, message):
-    code, _, errors = command("compare", "missing.csv", *options.split())
+def test_a_mistake_is_named_before_any_file_is_read(command, tmp_path, options, message):
+    (tmp_path / "empty.csv").touch()
+    code, _, errors = command("compare", "empty.csv", *options.split())
     assert (code, message in errors) == (2, True), errors
 
 

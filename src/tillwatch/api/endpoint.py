@@ -1,7 +1,10 @@
 """What every route shares: its key, the limit on its body, and its errors."""
 
+import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -48,6 +51,7 @@ STATUSES: dict[type[Exception], int] = {
     StoreError: 503,
     InputError: 422,
 }
+SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class Problem(msgspec.Struct):
@@ -68,6 +72,22 @@ class Site:
     metrics: Metrics
     desk: Desk
     callers: dict[str, Caller] = field(default_factory=dict)  # by the digest of a key
+    given: dict[str, Caller] = field(default_factory=dict)  # those that are not in the store
+    _looked: float = -math.inf
+
+    def read_keys(self) -> None:
+        with self.service.database.transaction() as connection:
+            valid = [key for key in keys.listed(connection) if key.revoked is None]
+        self.callers = {k.digest: Caller(f"key ({k.name})", k.role) for k in valid} | self.given
+
+    async def caller(self, key: bytes) -> Caller | None:
+        """A key that was just made works at once, but wrong ones cannot keep the store busy."""
+        digest = keys.digest(key)
+        if digest not in self.callers and time.monotonic() > self._looked + SECONDS_BETWEEN_LOOKS:
+            self._looked = time.monotonic()
+            with suppress(StoreError):
+                await asyncio.to_thread(self.read_keys)
+        return self.callers.get(digest)
 
 
 @dataclass(slots=True)
@@ -113,7 +133,7 @@ class Endpoint:
         started, status = time.perf_counter(), 200
         try:
             headers = dict(scope["headers"])
-            who = self._caller(headers.get(b"authorization", b""))
+            who = await self._caller(headers.get(b"authorization", b""))
             body = await self._body(int(headers.get(b"content-length", 0)), receive)
             result = await self._route.handle(Call(self._site, scope, body, who))
         except Exception as error:
@@ -127,11 +147,11 @@ class Endpoint:
             await reply(send, status, result)
         self._timer(status)(time.perf_counter() - started)
 
-    def _caller(self, authorization: bytes) -> str:
+    async def _caller(self, authorization: bytes) -> str:
         if (allowed := self._route.roles) is ANYONE:
             return ""
         scheme, _, key = authorization.partition(b" ")
-        name, role = self._site.callers.get(keys.digest(key.strip()), ("", None))
+        name, role = await self._site.caller(key.strip()) or ("", None)
         if role is None or scheme.lower() != b"bearer":
             raise NoKeyError("send a valid key in the header Authorization: Bearer KEY.")
         if role != "admin" and role not in allowed:

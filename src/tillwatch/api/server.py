@@ -67,10 +67,10 @@ def serve(console: Console, address: Address, say: Callable[[str], None]) -> Non
             rehearse(service.model)
             say("Another process writes to this store. Standing by to take over.")
         with listening(address) as listener:
-            upkeep = Upkeep(site, _given_key(listener))
-            if not upkeep.given:
+            upkeep, site.given = Upkeep(site), _given_key(listener)
+            if not site.given:
                 _make_first_key(service, say)
-            upkeep.read_keys()
+            site.read_keys()
             host = f"[{address.host}]" if ":" in address.host else address.host
             url = f"http{'s' * config.is_ssl}://{host}:{listener.getsockname()[1]}"
             mode = " in shadow mode, approving everything" * service.shadow
@@ -96,12 +96,12 @@ def serve(console: Console, address: Address, say: Callable[[str], None]) -> Non
 class Upkeep:
     """Recovers or takes over, and follows what other processes change: keys, and labels by file."""
 
-    def __init__(self, site: Site, given: dict[str, Caller]) -> None:
-        self._site, self.given = site, given
+    def __init__(self, site: Site) -> None:
+        self._site = site
 
     def round(self) -> float:
         service = self._site.service
-        self.read_keys()
+        self._site.read_keys()
         if not service.is_ready:
             try:
                 service.start()
@@ -109,12 +109,6 @@ class Upkeep:
                 return SECONDS_BETWEEN_ROUNDS
             LOG.info("Deciding, as the store's writer.")
         return SECONDS_BETWEEN_LABELS if service.take_labels() else SECONDS_BETWEEN_ROUNDS
-
-    def read_keys(self) -> None:
-        site = self._site
-        with site.service.database.transaction() as connection:
-            valid = [key for key in keys.listed(connection) if key.revoked is None]
-        site.callers = {k.digest: Caller(f"key ({k.name})", k.role) for k in valid} | self.given
 
     def reload(self) -> None:
         try:

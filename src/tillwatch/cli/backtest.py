@@ -52,7 +52,6 @@ def backtest(
     as_json: JsonOption = False,
 ) -> None:
     """Replay history period by period, retraining on what was known at each start."""
-
     from tillwatch.ingest import Given
     from tillwatch.learn.methods import Method
     from tillwatch.model.secret import Secret

@@ -77,7 +77,6 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Try other methods beside the default, and rank them by the money that they save."""
-
     from tillwatch.ingest import Given
     from tillwatch.model.secret import Secret
     from tillwatch.report.leaderboard import comparison_lines
@@ -113,7 +112,6 @@ def _training(
     comparison: "Comparison", events: list[str], options: Mapping[str, Sequence[object] | None]
 ) -> str:
     """The command that trains the winner on the same events, read in the same way."""
-
     winner, words = comparison["winner"], ["tillwatch", "train", *events]
     for option, values in options.items():
         words += [word for value in values or () if value for word in (f"--{option}", str(value))]

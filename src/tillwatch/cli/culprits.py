@@ -40,7 +40,6 @@ def culprits(
     as_json: JsonOption = False,
 ) -> None:
     """Rank sellers, publishers or cards by their events' scores, fairly to small and large."""
-
     from tillwatch.ingest import Given
     from tillwatch.model import Model
     from tillwatch.output import write_table

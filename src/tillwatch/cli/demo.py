@@ -47,7 +47,6 @@ def demo(
     ] = 8000,
 ) -> None:
     """Simulate a business, train on its past, and decide its newest events."""
-
     import polars as pl
 
     from tillwatch.featurize.words import percent
@@ -122,7 +121,6 @@ def _claim(folder: Path) -> None:
 
 def _program() -> str:
     """How the user can call tillwatch again, also where its environment is not active."""
-
     if shutil.which("tillwatch"):
         return "tillwatch"
     script = Path(sys.executable).with_name("tillwatch")

@@ -43,7 +43,6 @@ def features(
     as_json: JsonOption = False,
 ) -> None:
     """Write what was known about each event at its time, one row each, in input order."""
-
     from tillwatch.featurize.table import feature_tables
     from tillwatch.featurize.timeline import Timeline
     from tillwatch.featurize.words import counted

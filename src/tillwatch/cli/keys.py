@@ -27,7 +27,6 @@ def add(
     db: DbOption = None,
 ) -> None:
     """Print a new key. Only its hash is kept, so it cannot be shown again."""
-
     from tillwatch.model.folder import read_manifest
     from tillwatch.store import audit, keys
     from tillwatch.store.database import Database, default_url
@@ -42,7 +41,6 @@ def add(
 @app.command("list")
 def list_(model: ModelArgument, db: DbOption = None) -> None:
     """Show the keys' names, roles and dates."""
-
     from tillwatch.store import keys
 
     def day(time: int) -> str:
@@ -57,7 +55,6 @@ def list_(model: ModelArgument, db: DbOption = None) -> None:
 @app.command()
 def revoke(model: ModelArgument, name: NameArgument, db: DbOption = None) -> None:
     """Stop a key from working."""
-
     from tillwatch.store import audit, keys
 
     with closing(existing_store(model, db)) as store, store.transaction() as connection:

@@ -30,7 +30,6 @@ SWITCHED = "is live. A running server goes over to it by itself."
 @app.command("list")
 def list_(model: ModelArgument, db: DbOption = None, as_json: JsonOption = False) -> None:
     """Show the live model, its challengers and the models that it replaced."""
-
     from tillwatch.featurize.words import moment
 
     with _registry(model, db) as registry:
@@ -73,7 +72,6 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Set a challenger against the live model, on the events since it was trained."""
-
     from tillwatch.retraining.challenger import follow
 
     with _registry(model, db) as registry:

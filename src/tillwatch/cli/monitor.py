@@ -40,7 +40,6 @@ def monitor(
     as_json: JsonOption = False,
 ) -> None:
     """Check for drift, empty fields, bursts and rising fraud. Exits with 1 on an alert."""
-
     import msgspec
 
     from tillwatch.ingest import Given

@@ -53,7 +53,6 @@ def retrain(
     who: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Train a challenger on history and the live store, and compare it with the live model."""
-
     if hasattr(os, "nice"):
         os.nice(19)  # Before any thread starts, since each takes the priority of its maker.
 

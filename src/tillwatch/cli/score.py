@@ -48,7 +48,6 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Approve, review or decline each event, going on from the model's history."""
-
     from tillwatch.ingest import Given
     from tillwatch.model import Model
     from tillwatch.model.scoring import Counts

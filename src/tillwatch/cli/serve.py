@@ -75,7 +75,6 @@ def serve(
     ] = None,
 ) -> None:
     """Decide events over HTTP, keep each one with its decision, and serve the console."""
-
     # Batches are small, so more threads would only spin. Polars reads this when it is imported.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from tillwatch.api.server import Address

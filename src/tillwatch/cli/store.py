@@ -59,7 +59,6 @@ def labels(
     as_json: JsonOption = False,
 ) -> None:
     """Add labels from files to the live store, also while it is being served."""
-
     from tillwatch.ingest.log import count, listing
     from tillwatch.live import Service
     from tillwatch.live.label_files import add_labels
@@ -79,7 +78,6 @@ def labels(
 
 def export(model: ModelArgument, out: OutOption, db: DbOption = None) -> None:
     """Write the live store's events, labels and outcomes to a file that `train` reads."""
-
     from tillwatch.ingest.log import count
     from tillwatch.live.export import exported
     from tillwatch.live.reader import Reader
@@ -106,7 +104,6 @@ def erase(
     db: DbOption = None,
 ) -> None:
     """Delete a customer's personal data from the live store, also while it is being served."""
-
     from tillwatch.ingest.log import count
     from tillwatch.live import erasure
     from tillwatch.model import Model
@@ -128,7 +125,6 @@ def backup(
     db: DbOption = None,
 ) -> None:
     """Copy the live store to one file, also while it is being served."""
-
     from tillwatch.ingest.log import count
     from tillwatch.store.backup import back_up
 
@@ -143,7 +139,6 @@ def restore(
     db: DbOption = None,
 ) -> None:
     """Fill a new live store, in SQLite or PostgreSQL, from a backup."""
-
     from tillwatch.ingest.log import count
     from tillwatch.store import backup
     from tillwatch.store.database import default_url

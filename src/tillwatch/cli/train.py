@@ -50,7 +50,6 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train on labelled events, and report how it would have done on later ones."""
-
     from tillwatch.identity import GibberishModel
     from tillwatch.ingest import Given
     from tillwatch.learn.methods import Method

@@ -25,7 +25,6 @@ def add(
     db: DbOption = None,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-
     from tillwatch.model.folder import read_manifest
     from tillwatch.store import audit, users
     from tillwatch.store.database import Database, default_url
@@ -41,7 +40,6 @@ def add(
 @app.command("list")
 def list_(model: ModelArgument, db: DbOption = None) -> None:
     """Show the users' names, roles and dates."""
-
     from tillwatch.store import users
 
     with closing(existing_store(model, db)) as store, store.transaction() as connection:
@@ -53,7 +51,6 @@ def list_(model: ModelArgument, db: DbOption = None) -> None:
 @app.command()
 def password(model: ModelArgument, name: NameArgument, db: DbOption = None) -> None:
     """Give a user a new password, which ends their sessions."""
-
     from tillwatch.store import audit, users
 
     with closing(existing_store(model, db)) as store:
@@ -67,7 +64,6 @@ def password(model: ModelArgument, name: NameArgument, db: DbOption = None) -> N
 @app.command()
 def remove(model: ModelArgument, name: NameArgument, db: DbOption = None) -> None:
     """Remove a user, which ends their sessions. The audit trail keeps their name."""
-
     from tillwatch.store import audit, users
 
     name = users.spelt(name)
@@ -79,7 +75,6 @@ def remove(model: ModelArgument, name: NameArgument, db: DbOption = None) -> Non
 
 def _password() -> str:
     """Never an argument, which other users of the machine could read."""
-
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
     return sys.stdin.readline().rstrip("\r\n")

@@ -62,9 +62,9 @@ def zone_named(text: str, home: str) -> int | str | None:
     """Minutes ahead of UTC, or the name of a zone; None when the text is neither."""
     if not text:
         return home
-    if offset := re.fullmatch(r"(?i:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?(?: [A-Z]+)?", text):
+    if offset := re.fullmatch(r"(?i:UTC|GMT)? ?([+−-])(\d\d?)(?::?([0-5]\d))?(?: [A-Z]+)?", text):
         minutes = int(offset[2]) * 60 + int(offset[3] or 0)
-        return None if minutes > 14 * 60 else -minutes if offset[1] == "-" else minutes
+        return None if minutes > 14 * 60 else minutes if offset[1] == "+" else -minutes
     if "/" in text:
         return text if text in _zones() else None
     # CST and IST each name several zones, so the shop's own comes first.

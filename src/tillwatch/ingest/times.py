@@ -17,7 +17,7 @@ SECOND = 1_000_000
 DAY = 86_400 * SECOND
 EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 ISO = re.compile(
-    r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC| (?=[+-]))?([+-]\d\d(?::?\d\d)?)?"
+    r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(\.\d+)?(Z$| UTC$| (?=[+-]))?([+-]\d\d(?::?\d\d)?)?"
 )
 FIXED_FRACTIONS = {0: "", 4: ".%3f", 7: ".%6f", 10: ".%9f"}  # by their length
 HALF_DAY = r"(?i:(?<half>[ap])\.? ?m\b\.?)"

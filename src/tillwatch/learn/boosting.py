@@ -129,13 +129,13 @@ def _binned(lesson: Lesson, features: np.ndarray, threads: int) -> Any:
 
 def _edges(column: Singles) -> Singles:
     """Where each bin begins: at every value if they are few, and else at quantiles."""
-    if not len(known := np.sort(column[~np.isnan(column)])):
-        return np.zeros(BINS, np.float32)
-    distinct = known[np.r_[True, known[1:] != known[:-1]]]
-    if len(distinct) <= BINS:
-        return np.pad(distinct, (0, BINS - len(distinct)), "edge")
-    edges: Singles = known[np.rint(QUANTILES * (len(known) - 1)).astype(int)]
-    return edges
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if len(values) > BINS:
+        # A common value, such as zero, takes one bin of its own and leaves the others to the rest.
+        upto = np.minimum(counts, 3 * counts.sum() / BINS).cumsum()
+        at = upto.searchsorted(QUANTILES * upto[-1])
+        values = values[np.union1d(at, np.minimum(at[1:][at[1:] == at[:-1]] + 1, at[-1]))]
+    return np.resize(values, BINS)
 
 
 def _booster(member: Member, table: Any, rising: np.ndarray, settings: dict[str, Any]) -> Any:

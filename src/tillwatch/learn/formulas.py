@@ -86,7 +86,7 @@ class Forest(Formula):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(Trees(**arrays))
+        return cls(Trees.from_arrays(arrays))
 
 
 @dataclass(frozen=True)

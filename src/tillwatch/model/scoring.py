@@ -136,5 +136,5 @@ def _decide(engine: Engine, stretch: Stretch, results: Results, explain: bool) -
 
 def _column_of(texts: dict[int, str], rows: int) -> pl.Series:
     """The text of each row, or null."""
-    column = pl.Series(dtype=pl.String).clear(rows)
-    return column.scatter(sorted(texts), [texts[row] for row in sorted(texts)]) if texts else column
+    column, filled = pl.Series(dtype=pl.String).clear(rows), sorted(texts)
+    return column.scatter(filled, [texts[row] for row in filled]) if filled else column

@@ -49,8 +49,9 @@ def backtest_summary(backtest: Data) -> list[str]:
     lines = [f"Retrained every {backtest['every']}:", *_table(columns, periods), ""]
     lines += _judgement(backtest, "models that knew only the past")
     if top:
+        riskiest = counted(top["top"], f"riskiest {printable(top['noun'])}").removeprefix("1 ")
         lines.append(
-            f"  Of the {counted(top['top'], 'riskiest ' + printable(top['noun']))} a day, "
+            f"  Checking the {riskiest} each day, "
             f"{percent(top['precision'])} had fraud (at best {percent(top['at_best'])})."
         )
     if stale:

@@ -138,6 +138,7 @@ class Contest:
         behind, ahead = by_buyer[order[0]] - by_buyer, by_buyer - by_buyer[default]
         stake = _rare_stake(each[default])
         gaps, gains = paired_gaps(behind, stake), paired_gaps(ahead, stake)
+        gains[order[0]] = gaps[default]  # the same pair, which must not get two verdicts
         for row, gap, gain in zip(rows, gaps, gains, strict=True):
             row |= {"behind_leader": gap, "against_default": gain, "within_noise": gap["low"] <= 0}
         return [rows[place] for place in order], each[order[0]]

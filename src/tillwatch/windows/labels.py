@@ -92,7 +92,7 @@ def settle(
     report_time, report_event, report_kind = reports
     events = len(mature) - 1
     due = count_up_to(report_time, time[begin + events - 1])
-    labels = _room_for(events, due + np.int64(mature[-1] - mature[0]))
+    labels = _room_for(events, due + int(np.int64(mature[-1] - mature[0])))
     failures, prior, used = _room_for(events, due), np.empty(events), 0
     for i in range(events):
         now = begin + i

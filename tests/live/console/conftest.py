@@ -75,7 +75,9 @@ class Shop:
         stack.callback(self.console.workers.shutdown)
         metrics, self._numbers = Metrics(service), itertools.count(1)
         roles = {keys.digest(r.encode()): Caller(f"key ({r})", r) for r in ("checkout", "analyst")}
-        self.app = application(Site(service, metrics, Desk(service, metrics), roles), self.console)
+        self.app = application(
+            Site(service, metrics, Desk(service, metrics), roles, roles), self.console
+        )
         self.api = httpx.Client(base_url="http://127.0.0.1", transport=InProcess(self.app))
         self.api.headers["Authorization"] = "Bearer analyst"
         # The tests choose each decision with the discount code.
