@@ -24,7 +24,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # Below this, handing work to another thread costs more than the work.
 ROWS_WORTH_A_THREAD = 2048
 WORKER, AHEAD = "tillwatch-worker", "tillwatch-ahead"
-CACHED = "Compiling the fast loops for this machine. This happens once, and takes a while."
+CACHED = "Compiling fast loops for this machine. Each is compiled once, which takes a while."
 NOT_CACHED = "Compiling the fast loops. To keep them, name a writable folder in NUMBA_CACHE_DIR."
 
 

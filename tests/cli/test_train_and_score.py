@@ -3,6 +3,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
@@ -85,6 +86,10 @@ def test_the_demo_ends_with_money_decisions_and_a_command_that_works(command, bu
     assert "chance of fraud\n    - " in said
     suggested = shlex.split(next(line for line in said.splitlines() if " score " in line))
     assert command(*suggested[suggested.index("score") :])[0] == 0
+
+
+def test_version_is_that_of_the_package(command):
+    assert command("--version")[:2] == (0, f"tillwatch {version('tillwatch')}\n")
 
 
 def test_help_loads_no_heavy_library():

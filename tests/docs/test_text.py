@@ -94,7 +94,10 @@ def test_the_reference_gives_every_command_with_its_options():
 
 def test_the_reference_names_no_option_that_is_gone():
     options = {flag for _, command in commands() for one in command.params for flag in one.opts}
-    assert set(re.findall(r"--[a-z][a-z-]*", text("reference"))) <= options | {"--help"}
+    assert set(re.findall(r"--[a-z][a-z-]*", text("reference"))) <= options | {
+        "--help",
+        "--version",
+    }
 
 
 def test_the_reference_gives_every_variable():

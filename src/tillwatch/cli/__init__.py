@@ -4,6 +4,9 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
+
+import typer
 
 from tillwatch.cli import (
     backtest,
@@ -43,6 +46,24 @@ for name, group in {"models": models.app, "users": users.app, "keys": keys.app}.
 app.command("import", rich_help_panel=LIVE)(store.import_)
 for action in (store.labels, store.export, store.erase, store.backup, store.restore):
     app.command(rich_help_panel=LIVE)(action)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("tillwatch", version("tillwatch"))
+        raise typer.Exit
+
+
+VersionOption = Annotated[
+    bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+]
+
+
+@app.callback()
+def tillwatch(version: VersionOption = False) -> None:
+    pass
 
 
 def main() -> None:

@@ -103,7 +103,13 @@ def _delay_of(spec: Spec, times: pl.Series, waits: pl.Series, log: Log, events: 
         return BUSY_DELAY
     if fifth >= microseconds(usual) or not fifth:
         return usual
-    return min(duration(fifth), usual, key=microseconds)
+    delay = min(duration(fifth), usual, key=microseconds)
+    if delay != usual:
+        log.note(
+            f"The events span too short a time for the usual delay of {usual}, so {delay} is "
+            "assumed. If labels take longer, the figures flatter: set [labels] delay in a spec."
+        )
+    return delay
 
 
 def standing_labels(labels: pl.DataFrame, rows: int) -> pl.Series:

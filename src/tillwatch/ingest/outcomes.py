@@ -24,7 +24,7 @@ PATTERNS = (
     ("failed", r"timeout|timed out|falh|fallid|fehl|echou"),
     ("", r"pend|on hold|uncaptured|open|new|created|review|requires|awaiting|ausstehend|^$"),
     ("paid", r"paid|succe|complet|captured|settled|approved|accepted|authori|fulfilled|shipped"),
-    ("paid", r"delivered|processing|^ok$|dispute|charge ?back|pag[oa]|aprovad|aprobad|conclu"),
+    ("paid", r"delivered|processing|^ok$|dispute|charged? ?back|pag[oa]|aprovad|aprobad|conclu"),
     ("paid", r"bezahlt|abgeschlossen|paye|termine|effectue"),
 )
 

@@ -35,7 +35,7 @@ def label_rank(column: Profile) -> Rank | None:
         tier = 1
     elif named and column.says(WEAK_LABEL) and understood and len(values) > 1:
         tier = 2
-    elif understood and any(re.match("fraud|charge ?back", value) for value in values):
+    elif understood and any(re.match("fraud|charged? ?back", value) for value in values):
         tier = 3
     else:
         return None

@@ -65,7 +65,7 @@ def backtest_summary(backtest: Data) -> list[str]:
         columns = {"name": ("Rule", "text")} | {n: (t, "count") for n, t in counts.items()}
         lines += ["", *_table(columns | {n: (t, "money") for n, t in amounts.items()}, matched)]
     if idle := len(rules) - len(matched):
-        lines.append(f"  {counted(idle, 'rule')} matched nothing.")
+        lines.append(f"  {counted(idle, 'rule')} matched nothing, starter rules included.")
     return lines
 
 
