@@ -87,8 +87,8 @@ def measure(table, rows):
         booster_of(narrow.scorer, len(polars_peer.NAMES)).save_model(booster)
         for size, shape in ((10, "integer keys"), (rows, "string keys"), (rows, "unsorted")):
             inputs.labelled(inputs.clicks(size, shape)).drop("fraud").write_csv(file)
-            ours = run_command("score", model, file, "--out", out, "--no-reasons")
-            other = run_process(*peer, file, theirs, booster)
+            ours = run_command("score", model, file, "--out", out, "--no-reasons", runs=3)
+            other = run_process(*peer, file, theirs, booster, runs=3)
             table.add("score", "command", f"{size:,}, {shape}", ours, {beside: other})
             apart_by = (pl.read_csv(out)["score"] - pl.read_csv(theirs)["score"]).abs()
             # The peer's running totals round, so a few sums fall on the other side of a split.

@@ -36,3 +36,9 @@ def test_lower_is_the_same_as_lowering_first(texts, times):
     column = pl.Series(texts * times, dtype=pl.String)
     expected = hash_keys(column.str.to_lowercase(), SECRET)
     assert hash_keys(column, SECRET, lower=True).tolist() == expected.tolist()
+
+
+@given(st.lists(st.text("ab1é", max_size=20)))
+def test_a_text_hashes_the_same_wherever_it_stands(texts):
+    alone = [hash_keys(pl.Series([text]), SECRET)[0] for text in texts]
+    assert hash_keys(pl.Series(texts, dtype=pl.String), SECRET).tolist() == alone

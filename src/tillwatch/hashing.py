@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tillwatch.jit import inline, jit
+from tillwatch.jit import in_place, inline, jit
 
 Hashes = NDArray[np.int64]
 Word = np.uint64
@@ -134,7 +134,7 @@ def _as_number(text: NDArray[np.uint8], start: int, end: int) -> tuple[bool, np.
     return bool(size <= LARGEST + Word(negative)), -np.int64(size) if negative else np.int64(size)
 
 
-@jit
+@in_place
 def _hash_texts(
     text: NDArray[np.uint8], lengths: NDArray[np.uint32], k0: int, k1: int, hashes: Hashes
 ) -> None:
@@ -151,13 +151,16 @@ def _hash_texts(
         lanes, tail = _start(k0, k1), end - (end - start) % 8
         for at in range(start, tail, 8):
             lanes = _absorb(lanes, _word(text, at, 8))
-        last = _word(text, tail, end - tail) | (Word(end - start) << Word(56))
-        hashes[i] = _finish(_absorb(lanes, last))
+        if end >= 8:  # one load, and no loop whose length cannot be foreseen
+            last = _word(text, end - 8, 8) >> Word(8) >> Word(56 - 8 * (end - tail))
+        else:
+            last = _word(text, tail, end - tail)
+        hashes[i] = _finish(_absorb(lanes, last | Word(end - start) << Word(56)))
 
 
 @inline
 def _word(text: NDArray[np.uint8], at: int, size: int) -> Word:
     word = Word(0)
     for byte in range(size):
-        word |= Word(text[Word(at + byte)]) << Word(8 * byte)
+        word |= Word(text[Word(at) + Word(byte)]) << Word(8 * byte)
     return word

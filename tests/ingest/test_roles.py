@@ -138,7 +138,9 @@ def test_orders_get_the_usual_settings(read):
 
 
 def test_a_short_history_shortens_the_delay_unless_it_is_explicit(read):
-    assert read(BASE[:61]).spec.labels.delay == "4d"
+    short = read(BASE[:61])
+    assert short.spec.labels.delay == "4d"
+    assert any("usual delay of 30d, so 4d is assumed" in note for note in short.notes)
     assert read(BASE[:61], '[labels]\ndelay = "90d"').spec.labels.delay == "90d"
     assert read(BASE[:1]).spec.labels.delay == "30d"
 
