@@ -1,16 +1,16 @@
 """A model's features and scores for events, going on from its history, with no rules or reasons."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from tillwatch.featurize.source import Source, slices
+from tillwatch.featurize.source import Source
 from tillwatch.featurize.timeline import Timeline
 from tillwatch.learn.calibration import probability
 from tillwatch.model import Model
 from tillwatch.model.engine import Engine
-from tillwatch.model.scoring import stretches_of
+from tillwatch.model.scoring import featured, stretches_of
 from tillwatch.windows.terms import Floats, Ints, Matrix
 
 
@@ -29,14 +29,9 @@ def rescored(model: Model, timeline: Timeline, notes: list[str]) -> Iterator[Res
         for stretch in stretches:
             if (is_cold := stretch.state is None) not in engines:
                 engines[is_cold] = model.engine(stretch.state)
-            builder, reports = engines[is_cold].builder, stretch.reports
-            builder.windows.report(replace(reports, event=reports.event + builder.windows.events))
-            for rows in slices(len(stretch.chunk), model.plan):
-                wanted = np.flatnonzero(stretch.scored[rows] >= 0)
-                own = stretch.scored[rows][wanted]
-                matrix = builder.step(stretch.chunk[rows], part.table(own), wanted)
-                if not len(own):
+            for batch in featured(engines[is_cold], part, stretch):
+                if not len(batch.events):
                     continue
-                odds = model.scorer.log_odds(matrix) if model.scorer else None
-                scores = np.zeros(len(own)) if odds is None else probability(odds)
-                yield Rescored(part, own, matrix, scores)
+                odds = model.scorer.log_odds(batch.matrix) if model.scorer else None
+                scores = np.zeros(len(batch.events)) if odds is None else probability(odds)
+                yield Rescored(part, batch.events, batch.matrix, scores)

@@ -47,16 +47,14 @@ class Engine:
         plan = self.builder.plan
         return frozenset({*plan.columns, *plan.spec.having("amount"), *self.rules.columns})
 
-    def step(
-        self, chunk: Chunk, table: pl.DataFrame, wanted: Ints | None = None, explain: bool = False
-    ) -> Decisions:
-        """Take in the chunk, and decide its `wanted` events, which `table` holds."""
-        return self.decide(chunk, table, wanted, self.builder.step(chunk, table, wanted), explain)
+    def step(self, chunk: Chunk, table: pl.DataFrame, *, explain: bool = False) -> Decisions:
+        """Take in the chunk, and decide its events."""
+        return self.decide(chunk, table, None, self.builder.step(chunk, table), explain)
 
     def decide(
         self, chunk: Chunk, table: pl.DataFrame, wanted: Ints | None, matrix: Matrix, explain: bool
     ) -> Decisions:
-        """As `step`, with features that were made elsewhere."""
+        """Decide the chunk's `wanted` events, or all, which `table` and `matrix` hold."""
         scores, actions, rows, told = self._by_the_model(matrix, table, explain)
         ruling = self.rules.apply(chunk, wanted, table, matrix, scores, actions)
         if ruling.reasons and self.gives_reasons:

@@ -12,14 +12,12 @@ import re
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tillwatch.errors import InputError
-from tillwatch.jit import ROWS_WORTH_A_THREAD, together
 from tillwatch.model.secret import Secret, file_name
 from tillwatch.output import replace_file
 from tillwatch.windows.terms import Arrays
@@ -97,20 +95,17 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_parts(folder: Path, manifest: Manifest) -> dict[str, Arrays]:
-    files = manifest["files"]
-    reading = [partial(_read_part, folder, part, name) for part, name in files.items()]
-    return dict(zip(files, together(reading, ROWS_WORTH_A_THREAD), strict=True))
-
-
-def _read_part(folder: Path, part: str, name: str) -> Arrays:
-    try:
-        content = (folder / name).read_bytes() if OWN_FILES.fullmatch(name) else b""
-        if name != f"{part}-{_checksum(content)}.npz":
-            raise damaged(folder, f"{name} is cut short or was changed")
-        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (OSError, zipfile.BadZipFile) as error:
-        raise damaged(folder, f"{name} is missing or cannot be read") from error
+    parts = {}
+    for part, name in manifest["files"].items():
+        try:
+            content = (folder / name).read_bytes() if OWN_FILES.fullmatch(name) else b""
+            if name != f"{part}-{_checksum(content)}.npz":
+                raise damaged(folder, f"{name} is cut short or was changed")
+            with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+                parts[part] = dict(arrays)
+        except (OSError, zipfile.BadZipFile) as error:
+            raise damaged(folder, f"{name} is missing or cannot be read") from error
+    return parts
 
 
 def damaged(folder: Path, why: str) -> InputError:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -115,23 +115,34 @@ def stretches_of(
     yield rows, [Stretch(None, rows.chunk(plan), Reports.none(), rows.numbers)]
 
 
-def _decide(engine: Engine, stretch: Stretch, results: Results, explain: bool) -> Iterator[float]:
-    """Yields the share that is done."""
+class Featured(NamedTuple):
+    """A batch of a stretch, and the features of the events in it that are to be scored."""
+
+    rows: slice
+    wanted: Ints | None  # their places in the batch, unless it holds no others
+    events: Ints  # their numbers in the part
+    table: pl.DataFrame
+    matrix: Matrix
+
+
+def featured(engine: Engine, part: Source, stretch: Stretch) -> Iterator[Featured]:
     builder, reports = engine.builder, stretch.reports
     builder.windows.report(replace(reports, event=reports.event + builder.windows.events))
+    for rows in slices(len(stretch.chunk), builder.plan):
+        is_scored = stretch.scored[rows] >= 0
+        wanted = None if is_scored.all() else np.flatnonzero(is_scored)
+        events = stretch.scored[rows][is_scored]
+        table = part.table(sliced(events))
+        matrix = builder.step(stretch.chunk[rows], table, wanted)
+        yield Featured(rows, wanted, events, table, matrix)
 
-    def with_features(rows: slice) -> tuple[slice, Ints | None, pl.DataFrame, Matrix]:
-        scored = stretch.scored[rows]
-        wanted = None if scored.min() >= 0 else np.flatnonzero(scored >= 0)
-        table = results.part.table(sliced(scored[scored >= 0]))
-        return rows, wanted, table, builder.step(stretch.chunk[rows], table, wanted)
 
-    batches = map(with_features, slices(len(stretch.chunk), builder.plan))
-    for rows, wanted, table, matrix in one_ahead(batches):
+def _decide(engine: Engine, stretch: Stretch, results: Results, explain: bool) -> Iterator[float]:
+    """Yields the share that is done."""
+    for rows, wanted, events, table, matrix in one_ahead(featured(engine, results.part, stretch)):
         yield rows.start / len(stretch.chunk)
-        if len(table):
-            decided = engine.decide(stretch.chunk[rows], table, wanted, matrix, explain)
-            results.take(stretch.scored[rows][slice(None) if wanted is None else wanted], decided)
+        if len(events):
+            results.take(events, engine.decide(stretch.chunk[rows], table, wanted, matrix, explain))
 
 
 def _column_of(texts: dict[int, str], rows: int) -> pl.Series:
